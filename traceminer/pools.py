@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
+from traceminer.cores import usable_cores
 from traceminer.errors import TraceminerError
 
 Shared = TypeVar("Shared")
@@ -45,12 +46,6 @@ def open_pool(jobs: int | None, ray: str | None) -> Iterator[Pool]:
         yield pool
     finally:
         pool.close()
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class LocalPool:

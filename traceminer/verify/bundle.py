@@ -12,8 +12,9 @@ from traceminer.verify.records import Target
 
 _PACKAGE = Path(__file__).parent.parent
 _MODULES = (
-    "__init__", "errors", "model", "taxonomy", "verify/__init__", "verify/bundle_runner",
-    "verify/executors", "verify/folders", "verify/records", "verify/results_file",
+    "__init__", "cores", "errors", "model", "taxonomy", "verify/__init__",
+    "verify/bundle_runner", "verify/executors", "verify/folders", "verify/records",
+    "verify/results_file",
 )  # fmt: skip
 
 # The worker starts processes and compiles headers from its own files, so they must be on disk.

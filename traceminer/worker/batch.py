@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
+from traceminer.cores import usable_cores
 from traceminer.worker.job import Job, Result
 from traceminer.worker.runner import Runner
 
@@ -21,7 +21,7 @@ def run_batch(
     runner: Runner, jobs: Sequence[Job], devices: Sequence[str], cores: int | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield each job's index and result as it arrives. Closing this ends the work in progress."""
-    cores = cores or _cores()
+    cores = cores or usable_cores()
     devices = devices or ["cuda"]
     unbuilt: queue.SimpleQueue[int] = queue.SimpleQueue()
     built: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -73,7 +73,3 @@ def run_batch(
                 if finished < len(jobs):
                     runner.cancel()  # again and again, as a check may go on to its next run
                 thread.join(0.05)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

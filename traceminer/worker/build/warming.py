@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import inspect
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from traceminer.cores import usable_cores
 from traceminer.worker.build import fast, planner, templates, toolchain
 
 _EXTENSION = "#include <torch/extension.h>"
@@ -37,7 +37,7 @@ def warm_up(cuda: bool) -> float:
                     "extra_cuda_cflags": flags,
                 }
                 recipes.append(planner.plan(loader, arguments, archs))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             try:
                 list(pool.map(fast.prepare, recipes))
             except fast.Declined as reason:
