@@ -89,8 +89,10 @@ def test_a_bundle_runs_in_shards_resumes_and_imports_once(verified, kernel_logs,
             env=environment(PYTHONPATH=""),
         )
         assert done.returncode == 0, done.stderr
+        printed.extend(line.split(maxsplit=6)[6] for line in done.stdout.splitlines())
         return done.stderr
 
+    printed = []
     assert "3 of this shard's 3 jobs" in run("--shard", "0/2")
     results = tmp_path / "jobs.results"
     with (results / "shard-0-of-2.jsonl").open("a") as cut:
@@ -99,6 +101,7 @@ def test_a_bundle_runs_in_shards_resumes_and_imports_once(verified, kernel_logs,
     assert "2 of this shard's 5 jobs" in run()
     assert (db.import_results(results), db.import_results(results)) == (2, 0)
     assert outcomes(db) == outcomes(verified[0])
+    assert (printed.count("correct"), printed.count("compile_error / code_fence")) == (2, 1)
 
 
 def test_without_a_reference_only_the_build_is_confirmed(verified, db, logs, tmp_path):

@@ -28,12 +28,11 @@ def print_verdict(
         print(json.dumps(verification.as_dict()), flush=True)
         return
     result = verification.result
-    kind = [part for part in (result.category, result.cause) if part and part != result.verdict]
     how = [verification.subject.protocol, result.device]
     how += [result.build_path and f"{result.build_path} build"]
     how += ["reused" if verification.reused else f"{result.seconds:.1f} s"]
     say(
-        f"{name or verification.subject.kernel_id}  {' / '.join([result.verdict, *kind])}"
+        f"{name or verification.subject.kernel_id}  {verification.headline}"
         f"  ({', '.join(filter(None, how))})"
     )
     lines = [None if brief and result.verdict == "correct" else result.reason, result.harness_gap]

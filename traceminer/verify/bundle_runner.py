@@ -82,12 +82,9 @@ def _run(executor: LocalExecutor, todo: Sequence[Target], file: Path) -> None:
     with closing(execute(executor, todo)) as arriving:
         for done, verification in enumerate(arriving, 1):
             results_file.append(file, verification)
-            result = verification.result
             left = (time.monotonic() - started) / done * (len(todo) - done)
-            print(
-                f"[{done}/{len(todo)}, about {left:.0f} s left] {verification.subject.kernel_id}",
-                result.verdict,
-                result.category
-                or (ascii(result.reason[:200]) if result.verdict != "correct" else ""),
-                flush=True,
-            )
+            line = f"[{done}/{len(todo)}, about {left:.0f} s left] {verification.subject.kernel_id}"
+            line += f" {verification.headline}"
+            if verification.result.verdict == "inconclusive":
+                line += f": {verification.result.reason[:300]!a}"
+            print(line, flush=True)

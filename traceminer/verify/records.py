@@ -72,6 +72,14 @@ class Verification:
         settings = asdict(target.job.settings) if target.job else {}
         return cls(content_id(subject.job_key, unique), subject, result, now, settings)
 
+    @property
+    def headline(self) -> str:
+        """Such as `incorrect / wrong_constant / epsilon`."""
+        result = self.result
+        return " / ".join(
+            dict.fromkeys(filter(None, [result.verdict, result.category, result.cause]))
+        )
+
     def as_dict(self) -> dict[str, Any]:
         """One flat object, as `verify --json` prints it and a results file holds it."""
         row = {
