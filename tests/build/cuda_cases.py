@@ -58,6 +58,10 @@ ACCEPTED = {
         "sketched",
         flags=("-O3", "--use_fast_math", "-DTILE=32", "-arch=sm_90", "-lineinfo"),
     ),
+    # Its further macros are named in the precompiled header, which GCC then wants made with them.
+    "features_of_one_architecture": Case(
+        source(), "sketched", flags=("-O3", "-gencode=arch=compute_90a,code=sm_90a")
+    ),
     "checks": Case(
         source(
             'TORCH_CHECK(x.is_cuda() && x.dtype() == torch::kFloat32, "bad ", x.sizes());'
