@@ -25,8 +25,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PARTS = ["warm-up", "fast", "stock", "fast-batch", "stock-batch", "report"]
 
 
-def cuda_cases(folder, chosen):
-    cases = [folder / name for name in chosen] if chosen else sorted(folder.glob("*/"))
+def cuda_cases(folder, patterns):
+    cases = [case for pattern in patterns for case in sorted(folder.glob(pattern))]
     kernels = [case / "kernel.py" for case in cases]
     return [path.parent for path in kernels if path.exists() and "cuda_sources" in path.read_text()]
 
@@ -172,7 +172,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--folder", type=Path, default=ROOT / "tests" / "verdict_cases")
-    parser.add_argument("--cases", nargs="+", metavar="NAME", help="default: all CUDA cases")
+    parser.add_argument("--cases", nargs="+", default=["c[0-9][0-9]"], help="names or globs")
     parser.add_argument("--at-once", type=int, default=1, help="single kernels at a time")
     parser.add_argument("--batch", type=int, default=24, help="kernels in a batch")
     parser.add_argument("--out", type=Path, help="where results.jsonl is added to")
