@@ -243,3 +243,143 @@ def test_a_result_with_no_error_flag_can_still_be_a_failure(result):
 )
 def test_a_count_of_no_failures_is_not_a_failure(output, ok):
     assert session(write(), bash("python test.py", output)).calls[-1].ok is ok
+
+
+PRINTS = "from kernel import ModelNew\nprint((ModelNew()(x) - y).abs().max())\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "purpose", "ok"),
+    [
+        ("python bench.py", "Extension built successfully\n1.2 ms", "compile", True),
+        ("python bench.py", "compiled: True\n1.2 ms", "compile", True),
+        ("python bench.py", "correct: True\n1.2 ms", "test", True),
+        (f"python -c '{PRINTS}'", "tensor(3.5)", "compile", True),
+        (f"python -c '{PRINTS}'", "tensor(3.5)\nFalse", "test", False),
+        (f"python -c '{PRINTS}'", "tensor(0.)\nTrue", "test", True),
+        ("python test.py", "max diff 3.5 allclose False", "test", False),
+        ("python test.py", "allclose(atol=1e-4): False", "test", False),
+        ("python test.py", "All close: False", "test", False),
+        ("python test.py", "Outputs do not match!", "test", False),
+        ("python test.py", "Test not passed", "test", False),
+        ("python test.py 2>&1 | tail -2", "    assert same\nAssertionError", "test", False),
+        ("./verify | tail -1", "triton.runtime.errors.OutOfResources: shared", "test", False),
+        ("pytest | tail -1", "=== 1 error in 0.31s ===", "test", False),
+        ("cat test.py; python test.py | head -1", "print('PASSED')\nBuilding", "test", None),
+        ("python test.py | head -1", "Loaded successfully", "test", None),
+        ("./verify", "Command was moved to the background (ID: b7).", "test", None),
+        ("./verify", "Command was manually backgrounded by user with ID: b7.", "test", None),
+    ],
+)
+def test_a_clean_exit_is_not_always_a_pass(command, output, purpose, ok):
+    call = session(write(), bash(command, output)).calls[-1]
+    assert (call.purpose, call.ok) == (purpose, ok)
+
+
+@pytest.mark.parametrize("result", ["Kernel submitted successfully.", "Submission received", WRONG])
+def test_a_receipt_is_no_verdict(result):
+    transcript = session(("submit_kernel", {"kernel_code": WRONG}, result, True))
+    assert (transcript.calls[0].ok, transcript.outcome) == (None, None)
+
+
+@pytest.mark.parametrize("answer", ["All tests passed.", "Mended the test that FAILED."])
+def test_an_answer_that_the_tool_repeats_is_no_verdict(answer):
+    submit = session(write(), ("submit", {"answer": answer}, answer, None)).calls[-1]
+    assert (submit.purpose, submit.ok, submit.code) == ("submit", None, WRONG)
+
+
+def test_a_tool_that_only_saves_a_kernel_does_not_build_it():
+    save = "write_kernel", {"kernel_code": WRONG}, "Saved.", True
+    transcript = session(save, ("run_correctness", {}, "FAILED", True))
+    assert logs.verdicts(transcript) == [(None, True, None), ("test", False, WRONG)]
+    builds_too = session((*save[:2], "Saved. Compilation failed.\n" + TRACEBACK, True))
+    assert logs.verdicts(builds_too) == [("compile", False, WRONG)]
+
+
+def test_a_test_that_saves_its_results_is_still_a_test():
+    script = f"{CHECK}# checks kernel.py\nsys.stdout.write('done')\n"
+    script += "out = 'result.json'\nopen(out, 'w').write(text)\nPath('a.log').write_text(text)\n"
+    run = session(write(), write("/w/check.py", script), bash("python check.py", TRACEBACK, False))
+    assert logs.verdicts(run)[-1] == ("test", False, WRONG)
+
+
+def test_a_run_after_a_patch_may_fail_to_find_something():
+    script = f"apply_patch <<'E'\n{patch(UPDATE)}\nE\npython test.py"
+    failed = bash(script, "RuntimeError: Failed to find C compiler.", False)
+    assert logs.verdicts(session(write(), failed))[-1] == ("test", False, RIGHT)
+
+
+FIRST_LINE = {"path": "/w/kernel.py", "start_line": 1, "end_line": 1}
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        ("apply_patch", patch(UPDATE), "patch rejected by user", None),
+        ("shell", {"cmd": f"cat > kernel.py <<'E'\n{RIGHT}E"}, "command rejected by user", None),
+        (*write(content=RIGHT)[:2], "<tool_use_error>Read it first</tool_use_error>", None),
+        ("read_file", FIRST_LINE, "     1\timport torch", True),
+        ("Task", {"prompt": "Review kernel.py"}, "It multiplies by 3.", True),
+        bash("git checkout -b faster"),
+        bash("cp ../notes/*.md ."),
+    ],
+)
+def test_what_leaves_a_kernel_as_it_was(step):
+    assert session(write(), step, bash("./verify")).calls[-1].code == WRONG
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (("str_replace_editor", {**REPLACE, "file_text": ""}, "edited", None), RIGHT),
+        (("append_file", {"path": "kernel.py", "content": "#\n"}, "", True), WRONG + "#\n"),
+        (
+            ("write_file", {"path": "kernel.py", "content": "#\n", "mode": "append"}, "", True),
+            WRONG + "#\n",
+        ),
+        (
+            ("replace", {**edit("x", "y")[1], "expected_replacements": 2}, "", True),
+            WRONG.replace("x", "y"),
+        ),
+        (edit("x", "y"), None),
+        (bash("git -C /w checkout ."), None),
+        (bash("git switch main"), None),
+        (bash("cp ../best/*.py ."), None),
+        (bash("python test.py || cp good.txt kernel.py", "PASSED"), None),
+        (("Task", {"prompt": "Mend kernel.py"}, "I fixed the factor.", True), None),
+    ],
+)
+def test_a_run_is_never_tied_to_an_outdated_kernel(change, code):
+    steps = write(), bash(f"cat > good.txt <<'E'\n{RIGHT}E"), change, bash("./verify kernel.py")
+    assert session(*steps).calls[-1].code == code
+
+
+@pytest.mark.parametrize("backup", ["best/kernel.py", "/tmp/kernel.py"])
+def test_a_backup_of_the_same_name_is_another_file(backup):
+    saved, spoiled = bash(f"cp kernel.py {backup}"), write("kernel.py")
+    steps = write("kernel.py", RIGHT), saved, spoiled, bash(f"cp {backup} kernel.py")
+    assert session(*steps, bash("./verify kernel.py")).calls[-1].code == RIGHT
+
+
+def test_files_of_one_name_in_two_folders_stay_apart():
+    steps = write("v1/kernel.py"), write("kernel.py", RIGHT), bash("./verify v1/kernel.py")
+    assert session(*steps).calls[-1].code == WRONG
+
+
+def test_a_shell_may_start_each_command_in_the_same_folder():
+    saved = bash(f"cd w && cat > kernel.py <<'E'\n{WRONG}E")
+    assert session(saved, bash("cd w && ./verify kernel.py")).calls[-1].code == WRONG
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        f"{RIGHT}[The command completed with exit code 0.]",
+        f"{RIGHT}\n[stdout]\n{RIGHT}",
+        f"STDOUT:\n{RIGHT}STDERR:\n",
+        json.dumps({"stdout": RIGHT, "returncode": 0}),
+    ],
+)
+def test_a_harnesses_own_words_are_not_part_of_a_printed_file(shown):
+    steps = write(), bash("sed -i s/3/2/ kernel.py"), bash("./verify"), bash("cat kernel.py", shown)
+    assert session(*steps).calls[2].code is None

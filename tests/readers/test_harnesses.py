@@ -223,7 +223,7 @@ def test_an_inspect_log_without_events_gives_its_one_turn_the_usage(tmp_path):
 
 
 def test_a_trajectory_needs_little_more_than_its_turns(tmp_path):
-    sent = {"tool_name": "submit_kernel", "args": {"kernel_code": RIGHT}, "result_text": "ok"}
+    sent = {"tool_name": "submit_kernel", "args": {"kernel_code": RIGHT}, "result_text": "queued"}
     run = {"turns": [{"turn_id": 0, "tool_calls": [{**sent, "success": True}]}]}
     assert logs.verdicts(read_one(tmp_path / "a", indented(run))) == [("submit", True, RIGHT)]
 

@@ -22,10 +22,16 @@ _PATH_KEYS = ("kernel_path", "kernel_file", "file_path", "path", "file", "filena
 _POLL_KEYS = ("session_id", "bash_id", "shell_id", "task_id")
 _INTERPRETERS = ("python", "ipython", "execute_ipython_cell", "run_python", "execute_python")
 _SHELL = re.compile(r"bash|shell|terminal|command|^exec$|^execute$|^sh$|^run$")
+_DELEGATES = ("task", "agent")
+_CHANGED = re.compile(r"(?i)\b(?:fixed|edited|updated|modified|changed|rewrote|wrote|replaced)\b")
+_SAVES = re.compile(r"(?:write|save|set|update|create)_")
+_JUDGED = re.compile(r"(?i)compil|\bbuil[dt]|correct|\bpass")
 _SUBMITS = re.compile(r"submit|final")
 _TESTS = re.compile(r"correct|test|verif|eval|validate|^(?:run|check|execute)_(?:kernel|solution)")
 _BUILDS = re.compile(r"compile|build|static|lint|profile|disassemble|bench")
-_STILL_RUNNING = re.compile(r"running (?:in background with ID:|with session ID) ([\w-]+)")
+_STILL_RUNNING = re.compile(
+    r"(?:background(?:ed by user)? (?:with |\()ID:|running with session ID) ([\w-]+)"
+)
 _RUNTIME = re.compile(r"^Kernel runtime: (\d{1,12}(?:\.\d+)?)", re.M)
 
 
@@ -38,7 +44,7 @@ def interpret(steps: list[Step], inherited: int, transcript: Transcript) -> str 
     unfinished = _join_background_output(steps)
     for number, step in enumerate(steps, 1):
         workspace.turn_index = step.call.turn_index
-        workspace.cwd = step.cwd or workspace.cwd
+        workspace.start_call(step.cwd)
         _interpret(step, workspace)
         if id(step) in unfinished and step.call.ok:
             step.call.ok = None
@@ -56,9 +62,17 @@ def _interpret(step: Step, workspace: Workspace) -> None:
     script = None if key else _script(name, step)
     shown = {k: v for k, v in arguments.items() if k != key} if arguments else step.arguments
     call.arguments = shown if shown is None or isinstance(shown, str) else jsontext.dumps(shown)
-    if key:
+    if (
+        call.ok is None
+        and verdicts.was_refused(call.result)
+        and verdicts.exit_code(call.result) is None
+    ):
+        call.ok = False
+    if key and _only_saves(name, call):
+        workspace.write(first_text(arguments, *_PATH_KEYS) or "kernel.py", arguments[key])
+    elif key:
         call.code = arguments[key]
-        _judge_tool(call, _purpose(name) or "compile")
+        _judge_tool(step, _purpose(name) or "compile")
     elif name in _INTERPRETERS and (source := first_text(arguments, "code")):
         if run := inline_run(source, workspace):
             judge(call, run, [])
@@ -71,11 +85,21 @@ def _interpret(step: Step, workspace: Workspace) -> None:
         apply_editor(name, step, workspace)
     elif purpose := _purpose(name):
         _tool_without_source(name, purpose, step, workspace)
+    elif name in _DELEGATES and _CHANGED.search(call.result or ""):
+        told = f"{call.arguments} {call.result}"
+        workspace.lose_kernels("may have been changed by a sub-agent", lambda file: file in told)
     if call.purpose and call.ok is False and _was_declined(call):
         call.purpose = None
     if call.ok is None and step.answered and call.purpose is None:
         said = verdicts.headline(call.result)
         call.ok = not verdicts.shows_failure(call.result) if said is None else said
+
+
+def _only_saves(name: str, call: ToolCall) -> bool:
+    """Whether a tool such as `write_kernel` took its source without building it."""
+    if not _SAVES.match(name) or _purpose(name) or call.ok is False:
+        return False
+    return not (_JUDGED.search(call.result or "", 0, 2000) or verdicts.shows_failure(call.result))
 
 
 def _was_declined(call: ToolCall) -> bool:
@@ -135,15 +159,19 @@ def _tool_without_source(name: str, purpose: Purpose, step: Step, workspace: Wor
         call.code_note = call.code_note or "the log holds no source for this call"
     else:
         return
-    _judge_tool(call, purpose)
+    _judge_tool(step, purpose)
     if purpose == "submit" and call.ok and not verdicts.shows_pass(call.result) and call.result:
         call.ok = None  # taken, which is not to say correct
 
 
-def _judge_tool(call: ToolCall, purpose: Purpose) -> None:
+def _judge_tool(step: Step, purpose: Purpose) -> None:
     """Many harnesses flag a call as an error only when the tool itself breaks."""
+    call = step.call
     call.purpose = purpose
     if call.ok is False or call.result is None:
+        return
+    if purpose == "submit" and not step.ok_is_verdict and _is_only_taken(step):
+        call.ok = None
         return
     said = verdicts.headline(call.result)
     if said is not None:
@@ -154,6 +182,13 @@ def _judge_tool(call: ToolCall, purpose: Purpose) -> None:
         call.ok = True
     if call.ok and purpose == "submit" and (found := _RUNTIME.search(call.result, 0, 1000)):
         call.runtime_ms = float(found[1]) or None  # PopcornBench labels milliseconds as μs
+
+
+def _is_only_taken(step: Step) -> bool:
+    """Whether a submit returns a receipt or, as Inspect's does, the agent's own answer."""
+    result = step.call.result or ""
+    repeated = bool(result) and result in as_dict(step.arguments).values()
+    return repeated or verdicts.is_receipt(result)
 
 
 def _join_background_output(steps: list[Step]) -> set[int]:

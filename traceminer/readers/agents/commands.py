@@ -19,7 +19,9 @@ _OTHER_COMPLAINT = re.compile(
 # The harness's line for the whole script, whose last command need not be the kernel's.
 _STATUS_HEADER = re.compile(r"\A(?:Error: )?Exit code:? -?\d+")
 _DIFF_FAILED = re.compile(r"^(?:Hunk .* FAILED|error: |fatal: |patch: |Reversed|can't find)", re.M)
-_PATCH_FAILED = re.compile(r"apply_patch verification failed|Failed to find|Invalid patch")
+_PATCH_FAILED = re.compile(
+    r"apply_patch verification failed|Failed to find (?:expected lines|context)|Invalid patch"
+)
 
 
 def apply_script(script: str, call: ToolCall, workspace: Workspace) -> None:
@@ -31,7 +33,8 @@ def apply_script(script: str, call: ToolCall, workspace: Workspace) -> None:
             return
         if run := kernel_run(command, output, workspace):
             runs.append((position, run))
-        workspace.doubtful = bool(runs) and not call.ok and commands[position - 1].joiner == "&&"
+        joiner = commands[position - 1].joiner if position else ""
+        workspace.doubtful = joiner == "||" or (joiner == "&&" and bool(runs) and not call.ok)
         if applies_diff(command) and _DIFF_FAILED.search(output, 0, 2000):
             workspace.doubtful = True
         printed = apply_command(command, piped, workspace)
@@ -51,20 +54,24 @@ def apply_script(script: str, call: ToolCall, workspace: Workspace) -> None:
 
 def judge(call: ToolCall, run: Run, commands: list[shell.Command]) -> None:
     """Set the purpose, kernel and verdict of a call. `commands` start with the one that ran it."""
-    passed = verdicts.shows_pass(call.result)
+    passed = (verdicts.shows_correct if run.executes else verdicts.shows_pass)(call.result)
+    truth = verdicts.printed_truth(call.result) if run.compares else None
+    passed = passed or truth is True
     if verdicts.shows_failure(_STATUS_HEADER.sub("", call.result or "")):
         call.ok = False
     elif call.ok is False:
         if _status_is_anothers(call.result or "", commands, passed or not run.executes):
             return
+    elif run.executes and (truth is False or verdicts.shows_mismatch(call.result)):
+        call.ok = None if passed else False  # both: it may have tried several tolerances
     elif passed:
         call.ok = True
     elif _status_is_lost(commands):
         call.ok = None
     if run.only_parses and call.ok is not False:
         return  # valid syntax must not read as a build that passed
-    # A pass says that the kernel is correct only if something compared its output.
-    checked = run.compares or passed or call.ok is not True
+    # A pass says that the kernel is correct only if a wrong output would have shown.
+    checked = (run.compares and not run.only_prints) or passed or call.ok is not True
     call.purpose = "test" if run.executes and checked else "compile"
     run.kernel.tie(call)
 

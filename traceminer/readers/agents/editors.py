@@ -9,10 +9,14 @@ from traceminer.readers.agents.step import Step
 from traceminer.readers.agents.workspace import Workspace
 from traceminer.readers.values import Record, as_bool, as_dict, as_dicts, as_int
 
-_EDITOR = re.compile(r"write|edit|patch|replace|create_file|save_file|file_change|^read|^view")
+_EDITOR = re.compile(
+    r"write|edit|patch|replace|(?:create|save|append)_file|file_change|^read|^view"
+)
 _PATH_KEYS = ("file_path", "path", "filename", "file", "filePath", "target_file", "absolute_path")
 _REJECTED = re.compile(r"\s*(?:error|failed|no replacement|apply_patch verification failed)", re.I)
 _NUMBERED = re.compile(r" *(\d+)[\t→](.*)")
+_RANGE_KEY = re.compile(r"(?i)offset|limit|range|line|head|tail|start|end|max")
+_MAX_INSERTED = 1 << 24  # characters, by one edit
 _READ_LIMIT = 2000  # lines, and characters a line, that Claude Code's Read shows
 
 
@@ -49,11 +53,13 @@ def _apply_to(path: str, name: str, step: Step, workspace: Workspace) -> None:
     arguments = as_dict(step.arguments)
     content = first_text(arguments, "content", "file_text", "contents", "text", "code")
     if name.startswith(("read", "view")) or arguments.get("command") == "view":
-        partial = any(arguments.get(key) for key in ("offset", "limit", "view_range"))
+        partial = any(value and _RANGE_KEY.search(key) for key, value in arguments.items())
         shown = step.file_before or (None if partial else _unnumbered(step.call.result or ""))
         if shown:
             workspace.reveal(path, shown)
-    elif content is not None and "edit" not in name.replace("editor", "").replace("edit_tool", ""):
+    elif content is not None and _appends(name, arguments):
+        workspace.append(path, content, "was added to, and the log does not hold its start")
+    elif content is not None and _overwrites(name, arguments):
         workspace.write(path, content)
     else:
         if step.file_before:
@@ -66,6 +72,18 @@ def _apply_to(path: str, name: str, step: Step, workspace: Workspace) -> None:
         else:
             why = "was edited, and the log does not hold the text that the edit applies to"
             workspace.lose(path, why, str(edits))
+
+
+def _appends(name: str, arguments: Record) -> bool:
+    mode = arguments.get("mode") or arguments.get("command")
+    return "append" in name or mode in ("a", "append") or bool(as_bool(arguments.get("append")))
+
+
+def _overwrites(name: str, arguments: Record) -> bool:
+    """Some models fill in every argument, so an edit can come with an empty `file_text`."""
+    if arguments.get("command") in ("str_replace", "insert", "undo_edit"):
+        return False
+    return "edit" not in name.replace("editor", "").replace("edit_tool", "")
 
 
 def _edited(text: str | None, edit: Record) -> str | None:
@@ -82,10 +100,12 @@ def _edited(text: str | None, edit: Record) -> str | None:
         return "\n".join([*lines[:line], inserted, *lines[line:]])
     if not old or old not in text:
         return None
+    count = text.count(old)
     everywhere = as_bool(edit.get("replace_all", edit.get("replaceAll")))
-    if everywhere and text.count(old) * len(new or "") > 1 << 24:
+    # Editors refuse a text that occurs twice, so one that took it had another file than ours.
+    if count > 1 and not everywhere and as_int(edit.get("expected_replacements")) != count:
         return None
-    return text.replace(old, new or "", -1 if everywhere else 1)
+    return text.replace(old, new or "") if count * len(new or "") <= _MAX_INSERTED else None
 
 
 def _unnumbered(listing: str) -> str | None:

@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import posixpath
 import re
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import islice
 
 from traceminer.readers.agents.diffs import apply_diff
 from traceminer.readers.agents.patches import apply_patch
 from traceminer.readers.agents.shell import Command
+from traceminer.readers.agents.verdicts import exit_code
 from traceminer.readers.agents.workspace import Workspace
 
 _IN_PLACE = re.compile(r"-[a-zA-Z]{0,4}i|--in-place")
 _FORMATTERS = frozenset({"black", "autopep8", "yapf", "isort", "clang-format", "dos2unix", "ed"})
 _GIT_REWRITES = frozenset(
     {"checkout", "restore", "apply", "stash", "reset", "revert", "pull", "am"}
+    | {"switch", "merge", "rebase", "cherry-pick"}
 )
-_WRITES_A_FILE = re.compile(r"\.write(?:_text|lines)?\(|shutil\.(?:copy|move)|inplace=True")
+_WRITES_A_FILE = re.compile(
+    r"(?<!stdout)(?<!stderr)\.write(?:_text|lines)?\(|shutil\.(?:copy|move)|inplace=True"
+)
+_DESTINATION = re.compile(
+    r"\bopen\((.{1,200}?), ?(?:mode ?= ?)?[\"'](?:[wax]|r\+)|(\S{1,200})\.write_text\("
+    r"|\.open\([\"'][wa]|shutil\.(?:copy|move)|inplace=True"
+)
+_DATA_FILE = re.compile(r"\.(?:jsonl?|txt|log|csv|md)[\"']")
 _FIRST_LINES = re.compile(r"1,(\d{1,9})p")
-_MAX_APPENDED = 1 << 18  # characters; each append copies the file
-_CLIPPED = re.compile(r"truncated|omitted|persisted-output|\A(?:Exit code|Chunk ID|<returncode>)")
+_CLIPPED = re.compile(r"truncated|omitted|persisted-output")
+_WRAPPED = re.compile(
+    r"(?i)\A(?:Chunk ID|\{)|^(?:\[std(?:out|err)\]|(?:std(?:out|err)|output):|<output>)$"
+    r"|^Shell cwd was reset",
+    re.M,
+)
 
 
 def apply_command(command: Command, piped: str | None, workspace: Workspace) -> str | None:
@@ -40,7 +56,7 @@ def apply_command(command: Command, piped: str | None, workspace: Workspace) -> 
             workspace.remove(path)
     elif applies_diff(command) and (diff := _diff(command, stdin, workspace)):
         apply_diff(diff, workspace)
-    elif program == "patch" or (program == "git" and _GIT_REWRITES.intersection(operands[:1])):
+    elif program == "patch" or (program == "git" and _git_rewrites(command.words[1:])):
         workspace.lose_kernels(f"may have been changed by `{program}`")
     elif _edits_in_place(command):
         why = f"was changed in place by `{program}`"
@@ -52,6 +68,14 @@ def apply_command(command: Command, piped: str | None, workspace: Workspace) -> 
     if command.output and not command.output.startswith("/dev/"):
         _redirect(command.output, printed, command.appends, command, workspace)
     return printed
+
+
+def _git_rewrites(words: list[str]) -> bool:
+    while words[:1] in (["-C"], ["-c"]):
+        words = words[2:]
+    operands = [word for word in words if not word.startswith("-")]
+    only_names_branch = len(operands) == 2 and words[1] in ("-b", "-c")
+    return bool(_GIT_REWRITES.intersection(operands[:1])) and not only_names_branch
 
 
 def applies_diff(command: Command) -> bool:
@@ -70,7 +94,7 @@ def _diff(command: Command, stdin: str | None, workspace: Workspace) -> str | No
 
 def rewrites_kernels(script: str, workspace: Workspace) -> bool:
     """Note the kernels that a Python script may rewrite, and say whether there are any."""
-    if not _WRITES_A_FILE.search(script):
+    if not _WRITES_A_FILE.search(script) or _writes_only_data(script):
         return False
     named = [v.path for v in workspace.recent_kernels() if posixpath.basename(v.path) in script]
     cwd, workspace.cwd = workspace.cwd, ""  # these paths are already resolved
@@ -80,10 +104,20 @@ def rewrites_kernels(script: str, workspace: Workspace) -> bool:
     return bool(named)
 
 
+def _writes_only_data(script: str) -> bool:
+    """Whether each file that a script writes is plainly a record of its results."""
+    places = [found[1] or found[2] or "" for found in islice(_DESTINATION.finditer(script), 16)]
+    for place in places:
+        values = re.findall(rf"\b{place} ?= ?(.*)", script) if place.isidentifier() else []
+        if not all(map(_DATA_FILE.search, values or [place])):
+            return False
+    return 0 < len(places) < 16
+
+
 def reveal_printed_file(command: Command, output: str, workspace: Workspace) -> None:
     """Learn a file from the output of a lone `cat FILE` or `sed -n 1,200p FILE`."""
     operands = command.operands
-    if command.output or not output.strip() or _CLIPPED.search(output):
+    if command.output or not output.strip():
         return
     if command.program == "cat" and len(command.words) == 2 and operands:
         whole = not any(mark in operands[0] for mark in "*?$")
@@ -92,8 +126,13 @@ def reveal_printed_file(command: Command, output: str, workspace: Workspace) -> 
         whole = span is not None and output.count("\n") + 1 < int(span[1])
     else:
         return
-    if whole and workspace.text(operands[-1]) is None:
+    if whole and workspace.text(operands[-1]) is None and _is_bare(output):
         workspace.reveal(operands[-1], output.removesuffix("\n") + "\n")
+
+
+def _is_bare(output: str) -> bool:
+    """Whether the harness neither shortened an output nor added words of its own."""
+    return exit_code(output) is None and not (_CLIPPED.search(output) or _WRAPPED.search(output))
 
 
 def _printed(command: Command, stdin: str | None, workspace: Workspace) -> str | None:
@@ -112,20 +151,24 @@ def _printed(command: Command, stdin: str | None, workspace: Workspace) -> str |
 def _redirect(
     path: str, text: str | None, appends: bool, command: Command, workspace: Workspace
 ) -> None:
-    before = workspace.text(path)
-    if text is not None and not appends:
-        workspace.write(path, text)
-    elif text and before is not None and len(before) < _MAX_APPENDED:
-        workspace.append(path, text)
-    else:
-        why = f"was written by `{command.program}`, and the log does not hold the result"
+    why = f"was written by `{command.program}`, and the log does not hold the result"
+    if text is None:
         workspace.lose(path, why, command.stdin or "")
+    elif appends:
+        workspace.append(path, text, why)
+    else:
+        workspace.write(path, text)
 
 
 def _copy(sources: list[str], target: str, workspace: Workspace, move: bool) -> None:
     into_folder = len(sources) > 1 or target.endswith("/") or not posixpath.splitext(target)[1]
     for source in sources:
         name = posixpath.basename(source)
+        if "*" in name or name == ".":
+            if target in (".", "./"):
+                matches = partial(fnmatchcase, pat="*" if name == "." else name)
+                workspace.lose_kernels(f"may have been replaced from {source}", matches)
+            continue
         workspace.copy(source, posixpath.join(target, name) if into_folder else target)
         if move:
             workspace.remove(source)

@@ -24,6 +24,7 @@ _BUILD_ONLY = re.compile(r"(?i)build|compile|setup")
 _TIMING_ONLY = re.compile(r"(?i)bench|profile")
 _CALLS_KERNEL = re.compile(r"(?<!class )\bModelNew\(|__main__|^(?:assert|print)\b.*\(.*\(", re.M)
 _COMPARES = re.compile(r"allclose|assert_close|isclose|torch\.equal|\.abs\(\)|eval_kernel|correct")
+_OBJECTS = re.compile(r"(?i)assert|raise |exit\(|fail|mismatch")
 _IMPORT = re.compile(r"(?:^|;)[ \t]*+(?:from|import) ([\w.]++)", re.M)
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]++(?:(?<=\.py)|(?<=\.cu))")
 _KERNEL_OUTPUT = re.compile(r"Error building extension|CUDA error|ModelNew|triton\.compiler|nvcc ")
@@ -38,6 +39,7 @@ class Run:
     executes: bool  # it calls the kernel, and does not only build it
     compares: bool  # it checks the kernel's output
     only_parses: bool = False
+    only_prints: bool = False  # it shows the difference, and accepts any
 
 
 def kernel_run(command: Command, output: str, workspace: Workspace) -> Run | None:
@@ -77,9 +79,12 @@ def inline_run(source: str, workspace: Workspace) -> Run | None:
             parses = re.search(r"compile\(|ast\.parse", source)
             return Run(kernel, False, False, only_parses=True) if parses else None
     compares = bool(_COMPARES.search(source))
-    return (
-        Run(kernel, compares or ".cuda(" in source or _calls(source), compares) if kernel else None
-    )
+    executes = compares or ".cuda(" in source or _calls(source)
+    return _run_of(source, kernel, executes, compares) if kernel else None
+
+
+def _run_of(source: str, kernel: Version, executes: bool, compares: bool) -> Run:
+    return Run(kernel, executes, compares, only_prints=compares and not _OBJECTS.search(source))
 
 
 def _python(command: Command, output: str, workspace: Workspace) -> Run | None:
@@ -113,7 +118,7 @@ def _script(path: str, operands: list[str], output: str, workspace: Workspace) -
         if source is None:
             return Run(kernel, True, False)
         compares = bool(_COMPARES.search(source)) and _calls(source)
-        return Run(kernel, _calls(source), compares)
+        return _run_of(source, kernel, _calls(source), compares)
     if source and path.endswith(".py") and rewrites_kernels(source, workspace):
         return None
     name = posixpath.basename(path)
@@ -128,7 +133,7 @@ def _script(path: str, operands: list[str], output: str, workspace: Workspace) -
         return None
     if source and path.endswith(".py"):
         compares = bool(_COMPARES.search(source)) or "assert " in source
-        return Run(kernel, compares or not _BUILD_ONLY.search(name), compares)
+        return _run_of(source, kernel, compares or not _BUILD_ONLY.search(name), compares)
     executes = not _BUILD_ONLY.search(name)
     return Run(
         kernel, executes, executes and is_harness_name(name) and not _TIMING_ONLY.search(name)

@@ -14,6 +14,7 @@ class Step:
     arguments: Any
     has_id: bool = False
     answered: bool = False
+    ok_is_verdict: bool = False  # the log's flag is about the kernel, and not only the tool
     cwd: str | None = None
     file_before: str | None = None  # the whole file that it read or edited, where that is logged
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 _ENDS = 32_000  # a verdict is near the start or the end of an output
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,32}[mK]")
@@ -19,6 +20,7 @@ _FLAG = (
 _FAILURE = re.compile(
     r"^Traceback \(most recent call last\)|^ninja: build stopped"
     r"|^(?!test)[\w.]*(?:Error|Exception): (?!\d[\d.e+-]*+\s*+(?:$|\(|PASS|OK))"
+    r"|^(?:AssertionError$|[\w.]*OutOfResources: )|\b[1-9]\d{0,5} errors? in \d[\d.]*s\b"
     r"|^make(?:\[\d+\])?: \*\*\*|^nvcc fatal|(?:\d\)?|collect2): (?:fatal |catastrophic )?error\b"
     r"|\bCUDA error: (?!no error)"
     r"|Segmentation fault|\(core dumped\)|ERROR SUMMARY: [1-9]|Output mismatch"
@@ -34,11 +36,20 @@ _FAILURE = re.compile(
 )
 _TALLY = re.compile(r"\b(\d{1,6}) ?/ ?(\d{1,6})\)? (?:\w{1,20} ){0,2}(?:passed|correct)\b")
 _COUNTED = re.compile(r"(?i)\b(?:trial|test|case|run|shape|seed|step|check) \(?$")
+_CLOSE = r"\ball ?close(?: ?\([^()\n]{0,60}\))?[?:= ]{1,8}"
 _PASS = re.compile(
-    r"\bPASS(?:ED)?\b|(?i:\bpassed\b|^\W{0,4}(?:ok|correct|success)\b|successfully|all close)"
-    rf"|(?i:{_FLAG}true\b)",
+    r"(?i)(?<!not )(?:\b(?-i:PASS)\b|\bpassed\b|^\W{0,4}(?:ok|correct|success)\b|successfully"
+    rf"|all close(?![?:= ]{{1,8}}false)|(?:{_FLAG}|{_CLOSE})true\b)",
     re.M,
 )
+_MISMATCH = re.compile(
+    rf"(?i){_CLOSE}false\b|\b(?:output|result|value)s? (?:do|does) ?n[o']t match"
+    r"|\b(?:test|check)s? (?:did )?not pass"
+)
+_PRINTS = re.compile(r"print\w*\(|\becho [\"']")
+_ABOUT_BUILD = re.compile(r"(?i)compil|buil[dt]|load|import|install")
+_ABOUT_OUTPUT = re.compile(r"(?i)correct|match|close|test|verif|workload")
+_RECEIPT = re.compile(r"(?i)\b(?:submitted|received|recorded|queued)\b")
 _SOURCE_LINE = re.compile(r"print\w*\(|\b(?:raise|echo|return|assert|if) |^\s*(?:#|//)|[Ww]arning")
 _REFUSED = re.compile(
     r"<tool_use_error>|The user doesn't want to|Permission to use |requires approval"
@@ -72,11 +83,7 @@ def was_refused(result: str | None) -> bool:
 def shows_failure(result: str | None) -> bool:
     """Whether the output reports a failure. Printed source that could report one does not."""
     text = _ends(result)
-    for found in _FAILURE.finditer(text):
-        before = text[max(0, found.start() - 200) : found.start()].rpartition("\n")[2]
-        if not _SOURCE_LINE.search(before):
-            return True
-    return any(
+    return any(_lines_with(_FAILURE, text, unless_after=_SOURCE_LINE)) or any(
         int(tally[1]) < int(tally[2]) and not _is_progress(text, tally)
         for tally in _TALLY.finditer(text)
     )
@@ -89,7 +96,41 @@ def _is_progress(text: str, tally: re.Match[str]) -> bool:
 
 
 def shows_pass(result: str | None) -> bool:
-    return bool(_PASS.search(_ends(result)))
+    """Whether the output reports a success of any kind."""
+    return any(_lines_with(_PASS, _ends(result), unless_after=_PRINTS))
+
+
+def shows_correct(result: str | None) -> bool:
+    """Whether it reports a success that is more than `Compiled successfully`."""
+    lines = _lines_with(_PASS, _ends(result), unless_after=_PRINTS)
+    return any(_ABOUT_OUTPUT.search(line) or not _ABOUT_BUILD.search(line) for line in lines)
+
+
+def shows_mismatch(result: str | None) -> bool:
+    """Whether a script says, without failing, that the outputs differ."""
+    return any(_lines_with(_MISMATCH, _ends(result), unless_after=_SOURCE_LINE))
+
+
+def printed_truth(result: str | None) -> bool | None:
+    """What `print(torch.allclose(...))` leaves as the last line."""
+    last = _plain((result or "")[-40:]).rstrip().rpartition("\n")[2]
+    return {"True": True, "False": False}.get(last)
+
+
+def is_receipt(result: str) -> bool:
+    """Whether a result says that a kernel was taken, and nothing of how it did."""
+    if len(result) > 200 or not _RECEIPT.search(result):
+        return False
+    return not re.search(r"(?i)pass|fail|error|correct|match|speedup|runtime|score", result)
+
+
+def _lines_with(
+    pattern: re.Pattern[str], text: str, unless_after: re.Pattern[str]
+) -> Iterator[str]:
+    for found in pattern.finditer(text):
+        before = text[max(0, found.start() - 200) : found.start()].rpartition("\n")[2]
+        if not unless_after.search(before):
+            yield before + found[0] + text[found.end() : found.end() + 200].partition("\n")[0]
 
 
 def _ends(result: str | None) -> str:

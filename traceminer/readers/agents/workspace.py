@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from traceminer.model import KernelFile, ToolCall
@@ -21,6 +22,7 @@ _HARNESS_NAME = re.compile(
     r"|score|grade|correctness|compare|submit|build|compile|setup)(?:$|[_.\d-])"
 )
 _MAX_CANDIDATES = 64
+_MAX_APPENDED = 1 << 18  # characters; each append copies the file
 _SOURCE_ENDINGS = (".py", ".cu", ".hip", ".cpp")
 
 
@@ -60,10 +62,16 @@ class Workspace:
         self.cwd = ""
         self.turn_index: int | None = None
         self.doubtful = False  # the command being applied may never have run
+        self._cwd_is_guess = False  # a `cd` was carried over, which the shell may not have done
         self.history: list[KernelFile] = []
         self.problems: set[str] = set()  # references that the agent read
         self.kernels: dict[str, Version] = {}  # by path, the last changed last
         self._by_name: dict[str, dict[str, Version]] = defaultdict(dict)
+
+    def start_call(self, cwd: str | None) -> None:
+        """Move to the folder in which the log says that a call starts, if it says."""
+        self._cwd_is_guess = self._cwd_is_guess or bool(self.cwd and not cwd)
+        self.cwd = cwd or self.cwd
 
     def resolve(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.cwd, path.replace("\\", "/")))[-4096:]
@@ -74,9 +82,12 @@ class Workspace:
         named = self._by_name.get(posixpath.basename(full), {})
         if full in named or len(named) > _MAX_CANDIDATES:
             return named.get(full)
-        fits = [v for known, v in named.items() if known.endswith(f"/{full}")]
-        fits += [v for known, v in named.items() if full.endswith(f"/{known}")]
+        fits = [v for known, v in named.items() if self._may_be_one(known, full)]
         return fits[0] if len(fits) == 1 else None
+
+    def _may_be_one(self, first: str, second: str) -> bool:
+        short, long = sorted((first, second), key=len)
+        return long.endswith(f"/{short}") and (long.startswith("/") or self._cwd_is_guess)
 
     def text(self, path: str) -> str | None:
         version = self.find(path)
@@ -95,10 +106,12 @@ class Workspace:
             if v.is_kernel
         ]
 
-    def append(self, path: str, text: str) -> None:
-        """Add to a known file. The parts that one turn writes are one version."""
+    def append(self, path: str, text: str, why_unknown: str) -> None:
+        """Add to a file. The parts that one turn writes are one version."""
         version = self.find(path)
-        assert version and version.text is not None
+        if version is None or version.text is None or len(version.text) >= _MAX_APPENDED:
+            self.lose(path, why_unknown, text)
+            return
         if self.history[-1:] == [KernelFile(version.text, self.turn_index, version.path)]:
             self.history.pop()
         self.write(path, version.text + text)
@@ -124,12 +137,13 @@ class Workspace:
         is_kernel = is_kernel or looks_like_one or bool(old and old.is_kernel)
         self._put(path, None, f"{posixpath.basename(path)} {why}", is_kernel)
 
-    def lose_kernels(self, why: str) -> None:
+    def lose_kernels(self, why: str, affects: Callable[[str], bool] = bool) -> None:
+        """Every kernel may have changed, or each whose file name `affects` accepts."""
         for version in list(self.kernels.values()):
-            version.calls = []
-            if version.text is not None:
-                note = f"{posixpath.basename(version.path)} {why}"
-                self._store(Version(version.path, None, note, True))
+            if affects(name := posixpath.basename(version.path)):
+                version.calls = []
+                if version.text is not None:
+                    self._store(Version(version.path, None, f"{name} {why}", True))
 
     def remove(self, path: str) -> None:
         if version := self.find(path):
@@ -138,6 +152,9 @@ class Workspace:
 
     def copy(self, source: str, target: str) -> None:
         version = self.find(source)
+        if version and version is self.find(target) and self.resolve(target) != version.path:
+            # A file is not copied onto itself, so a target that ends like it is a new one.
+            self._store(replace(version, path=self.resolve(target), calls=[]))
         if version and version.text is not None:
             self.write(target, version.text)
         else:

@@ -109,6 +109,7 @@ def _add_turn(builder: TranscriptBuilder, record: Record) -> None:
     for call in as_dicts(record.get("tool_calls")):
         text, ok = text_of(call.get("result_text")), as_bool(call.get("success"))
         step = builder.result(None, text, ok, as_text(call.get("tool_name")))
+        step.ok_is_verdict = ok is not None
         # The response has the whole source, where `args` may be cut.
         step.arguments = step.arguments or call.get("args") or step.arguments
         metadata = as_dict(call.get("metadata"))
