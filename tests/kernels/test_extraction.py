@@ -93,3 +93,23 @@ def test_an_unfinished_block_is_the_agents_only_if_the_provider_cut_it(truncated
         messages=[Message("assistant", f"```python\n{CUDA[:300]}", 0)],
     )
     assert [version.kernel.damage for version in extract(transcript).versions] == [damage]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        edited(CUDA, "return y;", "return y;  // shape (N, ...)"),
+        CUDA + "# y = twice(...)\n",
+        CUDA + 'def f(x):\n    """Takes (batch, ...)."""\n',
+        edited(CUDA, "__global__", "#define LOG(...) printf(__VA_ARGS__)\n__global__"),
+    ],
+)
+def test_dots_in_a_comment_or_a_macro_leave_nothing_out(code):
+    assert summary(Transcript(messages=[said(code)])) == [(code, "message", 0)]
+
+
+@pytest.mark.parametrize(
+    "gap", ["e = load_inline(...)", "e = load_inline(name='e', ...)", 's = """..."""']
+)
+def test_dots_in_place_of_code_make_a_sketch(gap):
+    assert summary(Transcript(messages=[said(f"{CUDA}{gap}\n")])) == []

@@ -18,7 +18,9 @@ _ORDER_IN_TURN = {"message": 0, "file": 1, "call": 2, "final": 3}
 _NATIVE_LABELS = frozenset({"", "cuda", "cu", "cpp", "c++", "hip"})
 _IMPORT = re.compile(r"^[ \t]*+(?:import|from) (?:torch|triton)\b", re.M)
 _MODEL = re.compile(r"^[ \t]*+class ModelNew\b", re.M)
-_ELISION = re.compile(r"^[ \t]*+\.\.\.|(?:\"\"\"|''')\s*+\.\.\.|\(\.\.\.\)|, \.\.\.\)", re.M)
+_ELISION = re.compile(r"^[ \t]*+\.\.\.|(?:\"\"\"|''')\s*+\.\.\.", re.M)
+_ELIDED_ARGUMENTS = re.compile(r"(?:\(|, )\.\.\.\)")
+_REMARK = re.compile(r"#|//|/\*|(?<![\w>\]])\([^()]*+\Z")  # or a shape, as in `takes (N, ...)`
 _TO_DO = re.compile(r"(?:#|//) ?\.\.\.")  # in reasoning, the mark of a sketch
 
 
@@ -91,6 +93,14 @@ def _is_kernel(block: Block) -> bool:
         builds = "load_inline(" in text and ("__global__" in text or "Tensor " in text)
         unfinished = not block.closed and "__global__" in text
         whole = _MODEL.search(text) or builds or unfinished or "@triton.jit" in text
-        return bool(whole) and not _ELISION.search(text)
+        return bool(whole) and not _leaves_parts_out(text)
     binds = "PYBIND11_MODULE" in text or "TORCH_LIBRARY" in text or 'extern "C"' in text
     return block.label in _NATIVE_LABELS and binds and "#include" in text and "__global__" in text
+
+
+def _leaves_parts_out(text: str) -> bool:
+    for found in _ELIDED_ARGUMENTS.finditer(text):
+        line = text[max(0, found.start() - 200) : found.start() + 1].rpartition("\n")[2]
+        if not _REMARK.search(line):
+            return True
+    return bool(_ELISION.search(text))
