@@ -6,6 +6,7 @@ import pytest
 
 from tests.commands import contents, rows
 from tests.logs import MISMATCH, REFERENCE, claude_session, kernel, submission, trajectory
+from tests.readers.logs import SESSION, atif
 from traceminer import Database, TraceminerError
 
 
@@ -160,4 +161,31 @@ def test_a_run_can_be_removed_and_read_again(db, logs):
     assert contents(db) == only_kept
     with pytest.raises(TraceminerError, match="nothing was removed"):
         db.remove("gone")
+    assert db.ingest(logs).added == 1
+
+
+def test_a_trial_read_while_it_ran_counts_once_when_it_is_converted(db, logs):
+    claude_session(logs / "job/trial/agent/sessions/s.jsonl", SESSION, [1])
+    db.ingest(logs)
+    (logs / "job/trial/agent/trajectory.json").write_text(json.dumps(atif(session_id=SESSION)))
+    assert db.ingest(logs).transcripts == 1
+    assert rows(db, "SELECT format FROM transcripts") == [("atif",)]
+
+
+def test_a_continuation_read_before_its_start_counts_once(db, logs):
+    user, first, second = atif()["steps"]
+    (logs / "trajectory.cont-1.json").write_text(json.dumps(atif([second])))
+    db.ingest(logs)
+    start = atif([user, first], continued_trajectory_ref="trajectory.cont-1.json")
+    (logs / "trajectory.json").write_text(json.dumps(start))
+    db.ingest(logs)
+    assert rows(db, "SELECT count(*) FROM tool_calls") == [(2,)]
+
+
+def test_a_file_that_could_not_be_analysed_is_tried_again(db, logs, monkeypatch):
+    submission(logs, True)
+    with monkeypatch.context() as patched:
+        patched.setattr("traceminer.ingest.analysis.diagnose", None)
+        with pytest.raises(TraceminerError, match="could not be analysed"):
+            db.ingest(logs)
     assert db.ingest(logs).added == 1

@@ -48,11 +48,9 @@ def test_a_kernelbench_run_has_a_transcript_for_each_sample(tmp_path):
 def test_what_was_looked_for_is_a_companion(tmp_path):
     reading = read_file(write(tmp_path / "e.json", indented({"1": CORRECT})), logs.READERS)
     list(reading)
-    digest = reading.digest
     assert {tmp_path, tmp_path / "generation_config.yaml"} <= set(reading.companions)
     write(tmp_path / "generation_config.yaml", "level: 1")
     assert [transcript.level for transcript in reading] == [1]
-    assert reading.digest != digest
 
 
 WRITES_KERNEL = atif_step(1, [("c", "write_file", {"path": "k.py", "content": WRONG})], [])
@@ -235,3 +233,53 @@ def test_a_cut_document_followed_by_the_whole_one_gives_the_whole(tmp_path, docu
     found, skips = read(tmp_path / "a", whole[: len(whole) // 3] + between + whole)
     assert logs.substance(found[-1:]) == logs.substance([read_one(tmp_path / "a", whole)])
     assert (len(found), bool(skips)) == (1, True)
+
+
+@pytest.mark.parametrize("unused", [0, None])
+def test_a_gateway_may_log_both_names_for_tokens(tmp_path, unused):
+    usage = {"prompt_tokens": 9, "completion_tokens": 4}
+    usage |= {"input_tokens": unused, "output_tokens": unused}
+    message = {"role": "assistant", "content": "Hm.", "usage": usage}
+    (turn,) = read_one(tmp_path / "a", json.dumps([message])).turns
+    assert (turn.input_tokens, turn.output_tokens) == (9, 4)
+
+
+def test_a_chat_template_may_have_opened_the_think_tag(tmp_path):
+    message = {"role": "assistant", "content": "Tile it.\n</think>\nDone."}
+    said = read_one(tmp_path / "a", json.dumps([message])).messages
+    assert [(m.kind, m.text) for m in said] == [("reasoning", "Tile it."), ("assistant", "Done.")]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"content": "Killed", "extra": {"tool_result_is_error": True}},
+        {"content": "Killed\n\n[error] tool reported failure"},
+    ],
+)
+def test_harbor_keeps_claude_codes_error_flag(tmp_path, result):
+    run = atif_step(2, [("d", "Bash", {"command": "./verify"})], [result])
+    transcript = read_one(tmp_path / "a", indented(atif([WRITES_KERNEL, run])))
+    assert logs.verdicts(transcript)[-1] == ("test", False, WRONG)
+
+
+@pytest.mark.parametrize("save", [logs.lines, indented])
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [logs.popcorn_run(), {**logs.popcorn_run(), "problem_id": 8}],
+        [atif(), atif(session_id="other")],
+    ],
+    ids=["popcorn_json", "atif"],
+)
+def test_one_file_may_hold_many_trajectories(tmp_path, runs, save):
+    alone = [read_one(tmp_path / "a", indented(run)) for run in runs]
+    together, skips = read(tmp_path / "a", save(runs))
+    assert (logs.substance(together), skips) == (logs.substance(alone), [])
+    assert [t.identity for t in together] == [t.identity for t in alone]
+
+
+def test_requests_that_repeat_the_history_are_one_conversation(tmp_path):
+    messages = logs.openai_messages()
+    requests = [{"model": "m", "messages": messages[:count]} for count in (1, 3, 5)]
+    assert len(read_one(tmp_path / "a", logs.lines(requests)).calls) == 2

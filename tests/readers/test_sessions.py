@@ -127,3 +127,15 @@ def test_a_sub_agent_is_tied_to_a_parent_that_was_renamed(tmp_path):
     read_one(tmp_path / "another.jsonl", lines(logs.claude_records("another")))
     parent = read_one(tmp_path / "tuesday.log", logs.LOGS["claude_code"])
     assert read_one(tmp_path / "child", own).parent_identity == parent.identity
+
+
+def test_a_resumed_codex_thread_reports_its_total_so_far(tmp_path):
+    total = {"type": "turn.completed", "usage": {"input_tokens": 500, "output_tokens": 25}}
+    stream = [*logs.exec_records(), *logs.exec_records()[:-1], total]
+    turns = read_one(tmp_path / "a", lines(stream)).turns
+    assert [(t.input_tokens, t.output_tokens) for t in turns] == [(200, 20), (300, 5)]
+
+
+def test_a_repeated_api_error_counts_once(tmp_path):
+    error = {**snapshot("API Error: 529", 0), "isApiErrorMessage": True, "uuid": "e"}
+    assert len(read_one(tmp_path / "a", lines([error, error])).turns) == 1

@@ -46,6 +46,7 @@ def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[An
     # Taken before reading, so that what is written meanwhile shows as a change next time.
     own_state, started = stamps.state(path), time.time_ns()
     reading = read_file(Path(path), _readers(context.reader_files, context.readers_version))
+    analysed_all = True  # else it gets no stamp, since mended rules must see it again
     for item in reading:
         item.path = stamps.storable(item.path)
         if isinstance(item, Skip):
@@ -58,8 +59,11 @@ def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[An
         except Exception as error:  # a fault in one rule must not cost the other files
             cause = f"could not be analysed: {type(error).__name__}: {error}"
             record.skips.append(Skip(item.path, stamps.storable(cause), kind="file"))
+            analysed_all = False
     record.companions = [stamps.storable(str(other)) for other in reading.companions]
-    if not any(stamps.changed_since(other, started) for other in record.companions):
+    if analysed_all and not any(
+        stamps.changed_since(other, started) for other in record.companions
+    ):
         record.stamp = stamps.stamp(
             own_state, record.companions, record.labels, context.readers_version
         )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
+from traceminer.readers.logfile import Superseded
 from traceminer.store import files, transcripts
 from traceminer.store.rows import Header
 from traceminer.store.schema import transaction
@@ -30,7 +31,8 @@ class Ledger:
     def store(self, outcome: Outcome) -> None:
         arrivals = [header for batch in outcome.batches for header in batch.headers]
         # A file that gives nothing now, such as one caught in mid-rewrite, keeps its old rows.
-        leaving = [old for file in {new.file for new in arrivals} for old in self._release(file)]
+        renewed = {new.file for new in arrivals} | {f.file for f in outcome.files if _gave_way(f)}
+        leaving = [old for file in renewed for old in self._release(file)]
         held = len(self._kept) + len(leaving)
         duplicates = []
         for new in arrivals:
@@ -65,6 +67,10 @@ class Ledger:
         for header in released:
             del self._kept[header.transcript_id]
         return released
+
+
+def _gave_way(record: files.FileRecord) -> bool:
+    return any(isinstance(skip, Superseded) for skip in record.skips)
 
 
 def _outranks(new: Header, rival: Header) -> bool:

@@ -88,7 +88,8 @@ def add_response(builder: TranscriptBuilder, message: Record) -> None:
 
 def say(builder: TranscriptBuilder, kind: MessageKind, text: str) -> None:
     """Open models put their reasoning in the text, inside `<think>` tags."""
-    if kind == "assistant" and text.lstrip().startswith("<think>"):
+    opened_by_template = "\n</think>\n" in text and "<think>" not in text
+    if kind == "assistant" and (opened_by_template or text.lstrip().startswith("<think>")):
         thought, _, text = text.lstrip().removeprefix("<think>").partition("</think>")
         builder.say("reasoning", thought.strip())
         text = text.lstrip("\n")

@@ -7,7 +7,7 @@ import re
 from traceminer.model import Skip, ToolCall, Transcript
 from traceminer.readers.evaluation import outcome_of
 from traceminer.readers.files.limits import Unreadable
-from traceminer.readers.logfile import LogFile
+from traceminer.readers.logfile import LogFile, Superseded
 from traceminer.readers.values import Record, as_bool, as_dict, as_float, as_text, positive, text_of
 
 _LEVEL_AND_PROBLEM = re.compile(
@@ -22,7 +22,7 @@ def converted_copy(log: LogFile, session: str | None) -> Skip | None:
     trajectory = log.sibling("../" * folders[::-1].index("agent") + "trajectory.json")
     try:
         if trajectory and "ATIF" in trajectory.head and f'"{session}"' in trajectory.head:
-            return Skip(log.path, f"the same run as {trajectory.path}", kind="unrelated")
+            return Superseded(log.path, f"the same run as {trajectory.path}", kind="unrelated")
     except (OSError, Unreadable):
         pass  # then this log is the better one
     return None

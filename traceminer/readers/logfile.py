@@ -24,6 +24,10 @@ _JSON_START = re.compile(r'^[^\S\n]{0,16}[\[{]\s*+[\[{"]', re.M)
 _SOURCE_CODE = re.compile(r"^(?:import \w|from \S+ import |(?:def|class) \w+\()|= ?[\[({]$", re.M)
 
 
+class Superseded(Skip):
+    """A log whose run is now read from another file, so that its own earlier rows must go."""
+
+
 class LogFile:
     """One file, on disk or in an archive, already decompressed and decoded.
 
@@ -89,6 +93,16 @@ class LogFile:
     def json(self) -> Any:
         """The file as one JSON value; of a cut file, the whole records before the cut."""
         return self._document
+
+    @property
+    def holds_one_object(self) -> bool:
+        return not jsontext.is_one_to_a_line(self._data) and isinstance(self._document, dict)
+
+    def json_documents(self) -> Iterator[dict[str, Any]]:
+        """The one object in the file, or each of those in a list or on a line of its own."""
+        if jsontext.is_one_to_a_line(self._data):
+            return (record for _, record in self.json_lines())
+        return iter(as_dicts(self._document))
 
     def json_values(self) -> Iterator[tuple[int, Any]]:
         """Each top-level value with its line number, whether the file holds one or many."""

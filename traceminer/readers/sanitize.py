@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -66,7 +67,8 @@ def sanitize(transcript: Transcript) -> None:
 
 
 def sanitize_skip(skip: Skip) -> Skip:
-    return Skip(clean_text(skip.path), clean_text(skip.cause)[:1000], as_int(skip.line), skip.kind)
+    path, cause = clean_text(skip.path), clean_text(skip.cause)[:1000]
+    return replace(skip, path=path, cause=cause, line=as_int(skip.line))
 
 
 def _outcome(transcript: Transcript) -> str | None:

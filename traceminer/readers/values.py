@@ -105,9 +105,15 @@ def parse_arguments(arguments: Any) -> Any:
 def token_counts(usage: Any) -> tuple[int | None, int | None]:
     """Input tokens, cached ones included, and output tokens, as OpenAI or Anthropic log them."""
     usage = as_dict(usage)
-    read = as_int(usage.get("input_tokens", usage.get("prompt_tokens")))
-    if "prompt_tokens" not in usage:  # Anthropic counts cached tokens apart
+    read = _count(usage, "prompt_tokens", "input_tokens")
+    if not usage.get("prompt_tokens"):  # Anthropic counts cached tokens apart
         for key in ("cache_creation_input_tokens", "cache_read_input_tokens"):
             if cached := as_int(usage.get(key)):
                 read = (read or 0) + cached
-    return read, as_int(usage.get("output_tokens", usage.get("completion_tokens")))
+    return read, _count(usage, "completion_tokens", "output_tokens")
+
+
+def _count(usage: Record, name: str, other_name: str) -> int | None:
+    """Some gateways log both names, with 0 or null under the one that they do not use."""
+    first, second = as_int(usage.get(name)), as_int(usage.get(other_name))
+    return first if first or second is None else second

@@ -71,6 +71,13 @@ def records(data: bytes, report: Report) -> Iterator[tuple[int, Any]]:
                     yield number, value
 
 
+def is_one_to_a_line(data: bytes) -> bool:
+    """Whether the first line is an object, and another starts on the second."""
+    end = data.find(b"\n")
+    opens_both = end > 0 and data.startswith(b'{"') and data.startswith(b'{"', end + 1)
+    return opens_both and b"}" in data[end - 2 : end]
+
+
 def is_indented(data: bytes) -> bool:
     """Whether the first value spans several lines, and no line is a record of its own."""
     head = data[: limits.HEAD_BYTES]

@@ -10,7 +10,7 @@ from traceminer.model import Skip, Transcript, content_id
 from traceminer.readers import chat, harbor
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.files.limits import Unreadable
-from traceminer.readers.logfile import LogFile
+from traceminer.readers.logfile import LogFile, Superseded
 from traceminer.readers.values import (
     Record,
     as_bool,
@@ -26,6 +26,7 @@ from traceminer.readers.values import (
 _VERSION = re.compile(r'"schema_version"\s*:\s*"ATIF')
 _PART = re.compile(r"\.(?:cont-\d+|summarization-[\w-]+)(?=\.json$)")
 _RUNS = re.compile(r"\b(?:python[\d.]*|pytest|nvcc|make|bash) |[\s'];?\./\w")
+_CLAUDE_CODE_FAILED = "[error] tool reported failure"  # how Harbor converts `is_error`
 _MAX_NEIGHBOURS = 32
 
 
@@ -36,10 +37,24 @@ def matches(log: LogFile) -> bool:
 
 
 def read(log: LogFile) -> Iterator[Transcript | Skip]:
+    if log.holds_one_object:
+        yield from _with_neighbours(log)
+        return
+    for trajectory in log.json_documents():  # a collection, which no file beside it is about
+        builder = _build([trajectory])
+        transcript = builder.finish()
+        transcript.identity = _identity(trajectory, None, {})
+        transcript.fidelity = len(transcript.turns) * 2
+        if not builder.is_empty:
+            yield transcript
+        yield from _embedded([trajectory], transcript)
+
+
+def _with_neighbours(log: LogFile) -> Iterator[Transcript | Skip]:
     first, main = as_dict(log.json()), _main_file(log)
     main_parts = _chain(main, quiet=True) if main else {}
     if main and log.name in main_parts:
-        yield Skip(log.path, f"continues {main.name}, and is read with it", kind="unrelated")
+        yield Superseded(log.path, f"continues {main.name}, and is read with it", kind="unrelated")
         return
     parts = list(_chain(log).values())
     builder = _build(parts)
@@ -188,5 +203,8 @@ def _add_turn(builder: TranscriptBuilder, step: Record) -> None:
 
 
 def _outcome(result: Record) -> tuple[str, bool | None]:
-    failed = as_bool(as_dict(result.get("extra")).get("is_error", result.get("is_error")))
-    return text_of(result.get("content")), None if failed is None else not failed
+    text, facts = text_of(result.get("content")), {**result, **as_dict(result.get("extra"))}
+    if text.endswith(_CLAUDE_CODE_FAILED):
+        return text, False
+    failed = as_bool(facts.get("is_error", facts.get("tool_result_is_error")))
+    return text, None if failed is None else not failed

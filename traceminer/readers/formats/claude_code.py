@@ -158,11 +158,12 @@ class _Thread:
         transcript, line_id = self.builder.transcript, as_text(record.get("uuid"))
         self.session = _session(record) or self.session
         self._records += 1
+        is_new = line_id is None or line_id not in self._seen
         if record["type"] == "assistant":
-            self._respond(record)
-        elif line_id is None or line_id not in self._seen:
+            self._respond(record, is_new)
+        elif is_new:
             self._listen(record)
-            self._seen.add(line_id or "")
+        self._seen.add(line_id or "")
         self._clock = record.get("timestamp") or self._clock
         if record.get("forkedFrom"):
             self.builder.forget_history()
@@ -200,11 +201,11 @@ class _Thread:
         if len(steps) == 1 and "toolUseResult" in record:
             _add_file(steps[0], as_dict(record["toolUseResult"]))
 
-    def _respond(self, record: Record) -> None:
+    def _respond(self, record: Record, is_new: bool) -> None:
         builder, message = self.builder, record["message"]
         self._first = self._first or [record]
         if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
-            if record.get("isApiErrorMessage") or record.get("error"):
+            if is_new and (record.get("isApiErrorMessage") or record.get("error")):
                 builder.start_turn().error = text_of(message.get("content"))
             return
         name = as_text(message.get("id") or record.get("requestId") or record.get("uuid"))

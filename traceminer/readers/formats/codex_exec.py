@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from traceminer.model import Skip, Transcript, content_id
+from traceminer.model import Skip, Transcript, Turn, content_id
 from traceminer.readers import harbor
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.logfile import LogFile
-from traceminer.readers.values import Record, as_dict, as_int, as_text, text_of
+from traceminer.readers.values import Record, as_dict, as_int, as_text, text_of, token_counts
 
 _EVENTS = ("thread.started", "turn.started", "item.started", "item.updated", "item.completed")
 _CALLS = ("command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call")
@@ -43,18 +43,21 @@ class _Thread:
         self.builder.cwd = "."
         self.events = 0
         self._said: set[str] = set()
+        self._reported = self._before_resume = (0, 0)  # input and output tokens
 
     def add(self, event: Record) -> None:
         builder, kind = self.builder, event.get("type")
         self.events += 1
         item = as_dict(event.get("item"))
         item_kind = item.get("type", item.get("item_type"))
-        if kind == "turn.started":
+        if kind == "thread.started":
+            self._before_resume = self._reported
+        elif kind == "turn.started":
             builder.start_turn()
             self._said.clear()
         elif kind == "turn.completed":
             builder.turn = builder.turn or builder.start_turn()
-            builder.usage(event.get("usage"))
+            self._count_tokens(builder.turn, event.get("usage"))
             builder.turn = None
         elif kind == "turn.failed":
             turn = builder.turn or builder.start_turn()
@@ -69,6 +72,15 @@ class _Thread:
             if (name := f"{item.get('id')} {text}") not in self._said:
                 self._said.add(name)
                 builder.say("reasoning" if item_kind == "reasoning" else "assistant", text)
+
+    def _count_tokens(self, turn: Turn, usage: object) -> None:
+        """A resumed thread reports its total so far, unless a fall shows that it began again."""
+        read, written = turn.input_tokens, turn.output_tokens = token_counts(usage)
+        if read is None or written is None:
+            return
+        self._reported, (read_before, written_before) = (read, written), self._before_resume
+        if read > read_before and written > written_before:
+            turn.input_tokens, turn.output_tokens = read - read_before, written - written_before
 
     def _add_call(self, kind: str, item: Record, done: bool) -> None:
         """A call is listed when it starts and again when it ends."""

@@ -13,6 +13,7 @@ from traceminer.readers.values import Record, as_bool, as_dict, as_dicts, as_int
 
 _ROLES = (*chat.PROMPT_ROLES, "assistant", "tool", "function")
 _PROSE_ENDINGS = (".md", ".mdx", ".rst", ".html", ".ipynb")
+_NAMES_THE_RUN = ("model", "model_name", "run", "run_name", "level", "problem_id", "metadata")
 _LISTS = ("messages", "conversation", "history", "input")
 
 
@@ -34,7 +35,7 @@ def _conversations(log: LogFile) -> Iterator[Transcript]:
     """A file holds one conversation, a message at a time, or a conversation in each record."""
     loose: list[Record] = []
     about: Record = {}
-    for line, record in _records(log):
+    for line, record in _without_earlier_requests(_records(log)):
         if _is_message(record):
             loose.append(record)
         elif messages := _messages_in(record):
@@ -55,6 +56,26 @@ def _records(log: LogFile) -> Iterator[tuple[int, Record]]:
         is_one = not isinstance(value, list) or any(map(_is_message, as_dicts(value)))
         for item in [value] if is_one else value:
             yield line, {"messages": item} if isinstance(item, list) else as_dict(item)
+
+
+def _without_earlier_requests(
+    records: Iterator[tuple[int, Record]],
+) -> Iterator[tuple[int, Record]]:
+    """A log of API requests repeats the history in each, so only the last of a run counts."""
+    held = next(records, None)
+    for following in records:
+        if held and not _continues(following[1], held[1]):
+            yield held
+        held = following
+    if held:
+        yield held
+
+
+def _continues(later: Record, earlier: Record) -> bool:
+    if any(later.get(key) != earlier.get(key) for key in _NAMES_THE_RUN):
+        return False
+    old, new = _messages_in(earlier), _messages_in(later)
+    return 0 < len(old) < len(new) and new[: len(old)] == old
 
 
 def _is_message(record: Record) -> bool:

@@ -29,7 +29,7 @@ def matches(log: LogFile) -> bool:
 
 
 def read(log: LogFile) -> Iterator[Transcript]:
-    for run in as_dicts(log.json()):
+    for run in log.json_documents():
         yield _transcript(run, log)
 
 
