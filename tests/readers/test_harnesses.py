@@ -279,6 +279,12 @@ def test_one_file_may_hold_many_trajectories(tmp_path, runs, save):
     assert [t.identity for t in together] == [t.identity for t in alone]
 
 
+def test_a_note_or_a_blank_line_among_trajectories_costs_none(tmp_path):
+    text = f"# exported\n{json.dumps(atif())}\n  \n{json.dumps(atif(session_id='other'))}\n"
+    transcripts, skips = read(tmp_path / "a", text)
+    assert (len(transcripts), [skip.line for skip in skips]) == (2, [1])
+
+
 def test_requests_that_repeat_the_history_are_one_conversation(tmp_path):
     messages = logs.openai_messages()
     requests = [{"model": "m", "messages": messages[:count]} for count in (1, 3, 5)]

@@ -96,11 +96,11 @@ class LogFile:
 
     @property
     def holds_one_object(self) -> bool:
-        return not jsontext.is_one_to_a_line(self._data) and isinstance(self._document, dict)
+        return not self._is_json_lines and isinstance(self._document, dict)
 
     def json_documents(self) -> Iterator[dict[str, Any]]:
         """The one object in the file, or each of those in a list or on a line of its own."""
-        if jsontext.is_one_to_a_line(self._data):
+        if self._is_json_lines:
             return (record for _, record in self.json_lines())
         return iter(as_dicts(self._document))
 
@@ -200,6 +200,10 @@ class LogFile:
         value, whole = jsontext.document(self._data, self.skip)
         self.is_whole = self.is_whole and whole
         return value
+
+    @cached_property
+    def _is_json_lines(self) -> bool:
+        return jsontext.is_one_to_a_line(self._data)
 
     def _sniff_records(self) -> Iterator[dict[str, Any]]:
         if not self.looks_like_json:

@@ -24,10 +24,11 @@ _WRITES_A_FILE = re.compile(
     r"(?<!stdout)(?<!stderr)\.write(?:_text|lines)?\(|shutil\.(?:copy|move)|inplace=True"
 )
 _DESTINATION = re.compile(
-    r"\bopen\((.{1,200}?), ?(?:mode ?= ?)?[\"'](?:[wax]|r\+)|(\S{1,200})\.write_text\("
+    r"\bopen\((.{1,200}?), ?(?:mode ?= ?)?[\"'](?:[wax]|r\+)|(?<!\S)(\S*)\.write_text\("
     r"|\.open\([\"'][wa]|shutil\.(?:copy|move)|inplace=True"
 )
 _DATA_FILE = re.compile(r"\.(?:jsonl?|txt|log|csv|md)[\"']")
+_MAX_SCRIPT, _MAX_WRITES = 1 << 16, 16  # past these, a script may write anything
 _FIRST_LINES = re.compile(r"1,(\d{1,9})p")
 _CLIPPED = re.compile(r"truncated|omitted|persisted-output")
 _WRAPPED = re.compile(
@@ -106,12 +107,16 @@ def rewrites_kernels(script: str, workspace: Workspace) -> bool:
 
 def _writes_only_data(script: str) -> bool:
     """Whether each file that a script writes is plainly a record of its results."""
-    places = [found[1] or found[2] or "" for found in islice(_DESTINATION.finditer(script), 16)]
+    if len(script) > _MAX_SCRIPT:
+        return False
+    places = [
+        found[1] or found[2] or "" for found in islice(_DESTINATION.finditer(script), _MAX_WRITES)
+    ]
     for place in places:
         values = re.findall(rf"\b{place} ?= ?(.*)", script) if place.isidentifier() else []
-        if not all(map(_DATA_FILE.search, values or [place])):
+        if not all(_DATA_FILE.search(value) and ".py" not in value for value in values or [place]):
             return False
-    return 0 < len(places) < 16
+    return 0 < len(places) < _MAX_WRITES
 
 
 def reveal_printed_file(command: Command, output: str, workspace: Workspace) -> None:

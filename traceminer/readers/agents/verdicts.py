@@ -38,7 +38,7 @@ _TALLY = re.compile(r"\b(\d{1,6}) ?/ ?(\d{1,6})\)? (?:\w{1,20} ){0,2}(?:passed|c
 _COUNTED = re.compile(r"(?i)\b(?:trial|test|case|run|shape|seed|step|check) \(?$")
 _CLOSE = r"\ball ?close(?: ?\([^()\n]{0,60}\))?[?:= ]{1,8}"
 _PASS = re.compile(
-    r"(?i)(?<!not )(?:\b(?-i:PASS)\b|\bpassed\b|^\W{0,4}(?:ok|correct|success)\b|successfully"
+    r"(?i)(?:\b(?-i:PASS)\b|\bpassed\b|^\W{0,4}(?:ok|correct|success)\b|successfully"
     rf"|all close(?![?:= ]{{1,8}}false)|(?:{_FLAG}|{_CLOSE})true\b)",
     re.M,
 )
@@ -46,7 +46,7 @@ _MISMATCH = re.compile(
     rf"(?i){_CLOSE}false\b|\b(?:output|result|value)s? (?:do|does) ?n[o']t match"
     r"|\b(?:test|check)s? (?:did )?not pass"
 )
-_PRINTS = re.compile(r"print\w*\(|\becho [\"']")
+_NO_CLAIM = re.compile(r"print\w*\(|\becho [\"']|(?i:\bnot )\Z")
 _ABOUT_BUILD = re.compile(r"(?i)compil|buil[dt]|load|import|install")
 _ABOUT_OUTPUT = re.compile(r"(?i)correct|match|close|test|verif|workload")
 _RECEIPT = re.compile(r"(?i)\b(?:submitted|received|recorded|queued)\b")
@@ -97,18 +97,20 @@ def _is_progress(text: str, tally: re.Match[str]) -> bool:
 
 def shows_pass(result: str | None) -> bool:
     """Whether the output reports a success of any kind."""
-    return any(_lines_with(_PASS, _ends(result), unless_after=_PRINTS))
+    return any(_lines_with(_PASS, _ends(result), unless_after=_NO_CLAIM))
 
 
 def shows_correct(result: str | None) -> bool:
     """Whether it reports a success that is more than `Compiled successfully`."""
-    lines = _lines_with(_PASS, _ends(result), unless_after=_PRINTS)
+    lines = _lines_with(_PASS, _ends(result), unless_after=_NO_CLAIM)
     return any(_ABOUT_OUTPUT.search(line) or not _ABOUT_BUILD.search(line) for line in lines)
 
 
 def shows_mismatch(result: str | None) -> bool:
     """Whether a script says, without failing, that the outputs differ."""
-    return any(_lines_with(_MISMATCH, _ends(result), unless_after=_SOURCE_LINE))
+    text = _ends(result)
+    worth_searching = any(word in text.lower() for word in ("false", "t match", "not pass"))
+    return worth_searching and any(_lines_with(_MISMATCH, text, unless_after=_SOURCE_LINE))
 
 
 def printed_truth(result: str | None) -> bool | None:

@@ -72,10 +72,10 @@ def records(data: bytes, report: Report) -> Iterator[tuple[int, Any]]:
 
 
 def is_one_to_a_line(data: bytes) -> bool:
-    """Whether the first line is an object, and another starts on the second."""
-    end = data.find(b"\n")
-    opens_both = end > 0 and data.startswith(b'{"') and data.startswith(b'{"', end + 1)
-    return opens_both and b"}" in data[end - 2 : end]
+    """Whether the first value is an object that ends on its line, and another follows."""
+    openings = (line for line in BytesIO(data) if line.startswith((b"{", b"[")))
+    first = next(openings, b"")
+    return first.startswith(b"{") and first[-8:].rstrip().endswith(b"}") and any(openings)
 
 
 def is_indented(data: bytes) -> bool:
