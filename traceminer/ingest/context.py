@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from traceminer.errors import TraceminerError
 from traceminer.ingest.stamps import source_version
 from traceminer.model import Problem, content_id
+from traceminer.readers.registry import ENTRY_POINT_GROUP
 from traceminer.store import library, schema, transcripts
 from traceminer.store.files import Labels
 from traceminer.store.rows import Layout
@@ -76,7 +77,7 @@ def prepare(
             library.set_categories(connection, RuleSet.parse(rules).categories.values())
             schema.write_meta(connection, rules=rules, rules_version=version)
     files = tuple(file.absolute() for file in reader_files)
-    plugins = entry_points(group="traceminer.readers")
+    plugins = entry_points(group=ENTRY_POINT_GROUP)
     readers_version = content_id(
         source_version("readers"),
         *(read_text(file, "reader") for file in files),

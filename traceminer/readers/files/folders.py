@@ -15,6 +15,7 @@ from collections import defaultdict
 from typing import IO
 
 from traceminer.readers.files import limits, streams
+from traceminer.readers.files.walk import printable
 
 _ZIP_READ_RAW = (zipfile.ZIP_BZIP2, 93)  # zipfile bounds no bzip2 output, and lacks Zstandard
 _MAX_LINK_HOPS = 8
@@ -67,7 +68,7 @@ class Disk(Folder):
             return []
 
     def label(self, path: str) -> str:
-        return os.fsencode(path).decode("utf-8", "backslashreplace")
+        return printable(path)
 
 
 class Archive(Folder):

@@ -45,12 +45,12 @@ def discover(paths: Sequence[Path]) -> Iterator[Path | Skip]:
             else:
                 named = path in roots
                 cause = "not a regular file"
-                yield Skip(_printable(path), cause, kind="file" if named else "unrelated")
+                yield Skip(printable(path), cause, kind="file" if named else "unrelated")
         except OSError as error:
             cause = error.strerror or str(error)
             if os.path.islink(path):
                 cause = f"a broken link: {cause}"
-            yield Skip(_printable(path), cause, kind="file")
+            yield Skip(printable(path), cause, kind="file")
 
 
 def _entries(folder: str, named_by_user: bool) -> list[os.DirEntry[str]]:
@@ -65,5 +65,6 @@ def _entries(folder: str, named_by_user: bool) -> list[os.DirEntry[str]]:
     ]
 
 
-def _printable(path: str) -> str:
+def printable(path: str) -> str:
+    """`path` as valid text: a file name may hold bytes that are not UTF-8."""
     return os.fsencode(path).decode("utf-8", "backslashreplace")
