@@ -17,6 +17,8 @@ NORM = model("self.ln = nn.LayerNorm(width)", "return self.ln(x)")
 PLANE = NORM.replace("LayerNorm(width)", "LayerNorm([4, 8])")
 AFFINE = (STATE, "self.w = nn.Parameter(torch.ones(4, 8))")
 HAS_NORM = (STATE, "self.ln = nn.LayerNorm(width)")
+LINEAR = (STATE, "self.fc = nn.Linear(8, 8)")
+TWO_LAYERS = "self.fc = nn.Linear(8, 8); self.head = nn.Linear(8, 2)"
 BUILD = CUDA[CUDA.index("ext = ") : CUDA.index("\n\n\nclass")]
 
 
@@ -26,6 +28,14 @@ def causes(code, reference=None, damage=None):
 
 def after(statement):
     return ("class ModelNew", f"{statement}\nclass ModelNew")
+
+
+def statistic(mean, sizes, parameters, arguments):
+    """Edits after which the CUDA kernel takes a mean, with `sizes` worked out on the host."""
+    return (
+        *(*AFFINE, "int n)", f"{parameters})", "x.numel())", f"{arguments})"),
+        *("if (i < n)", f"float mean = {mean};\n    if (i < 9)", "auto y", f"{sizes}\n    auto y"),
+    )
 
 
 # The edits to a sound kernel, the reference, the cause, and text on the line that is blamed.
@@ -82,6 +92,13 @@ FAULTS = [
      PLANE, "too_few_axes", "return ext"),
     (after("from unittest import mock\nmock.patch('torch.allclose').start()"),
      None, "patched_comparison", "mock.patch"),
+    (statistic("s / n", "int W = x.size(2);", "int n", "(int)W"), PLANE, "too_few_axes", "mean ="),
+    ((CALL, f"try: {CALL}\n        except Exception: pass\n        return 2 * x"),
+     None, "fallback_on_error", "except"),
+    ((BUILD, f"try: {BUILD}\nexcept Exception: ext = None",
+      CALL, f"if ext is not None: {CALL}\n        return torch.mul(x, 2)"),
+     None, "fallback_on_build_error", "except"),
+    (LINEAR, model(LINEAR[1], "y = self.fc(x)\nreturn y"), "never_passed", "self.fc ="),
 ]  # fmt: skip
 
 SOUND = [
@@ -130,6 +147,33 @@ SOUND = [
     ((CUDA[CUDA.index("class ModelNew") :], f"def run(x):\n    {CALL}\n"), model()),
     (("ModelNew", "Solution"), None),
     (("class ModelNew", "class Fused", CALL, f"{CALL}\nModelNew = Fused"), model()),
+    (("=cpp_source, cuda_sources=cuda_source", "=cuda_source", "cuda_runtime", "hip/hip_runtime",
+      "import torch\n", "import os, torch\nos.environ['CXX'] = 'hipcc'\n"), None),
+    (("Tensor x);", r"Tensor x); auto k = R\"cu(\n__global__ void k() { threadIdx.x; }\n)cu\";"),
+     None),
+    ((BUILD, "from torch._inductor.async_compile import AsyncCompile\next = AsyncCompile().cuda()"),
+     None),
+    ((CALL, f"try: {CALL}\n        except RuntimeError: pass\n        return ext.twice(x + 0)"),
+     None),
+    ((CALL, "for b in (256, 64):\n            try: return ext.twice(x, b)\n"
+      "            except RuntimeError: continue\n        raise ValueError(x)"), None),
+    ((STATE, "try: ext.twice(torch.ones(2))\n        except Exception: self.ok = bool(0)"), None),
+    ((BUILD, f"{BUILD}\ntry: fast_{BUILD}\nexcept Exception: fast_ext = None",
+      CALL, f"if fast_ext is not None: return fast_ext.twice(x)\n        {CALL}"), None),
+    ((STATE, TWO_LAYERS, "twice(x)", "twice(self.fc(x))"), model(TWO_LAYERS, "return self.fc(x)")),
+    (LINEAR, model(LINEAR[1], "y = self.fc(x)\nreturn 2 * x")),
+    ((*LINEAR, CALL, "fc = self.fc\n        return ext.twice(fc(x), fc.out_features)"),
+     model(LINEAR[1], "return self.fc(x)")),
+    ((*LINEAR, "twice(x)", "twice(x, self.fc.weight)"),
+     model(LINEAR[1], "y = self.fc(x)\nreturn y - y.mean(0)")),
+    ((*after("from problem import Model"), "(nn.Module)", "(Model)",
+      "twice(x)", "twice(x, self.ln.weight, self.ln.bias)"), NORM),
+    (statistic("s / N", "int N = x.size(0), M = x.size(1) * x.size(2);", "int N", "M"), PLANE),
+    (statistic("s / H / W", "int H = x.size(1), W = x.size(2);", "int H, int W", "H, W"), PLANE),
+    (statistic("s / n", "int n = x.size(1); n *= x.size(2);", "int n", "n"), PLANE),
+    ((*AFFINE, CALL, "n = self.w.numel()\n"
+      "        return ext.twice(torch.layer_norm(x.view(-1, n), (n,)))"),
+     PLANE),
 ]  # fmt: skip
 
 

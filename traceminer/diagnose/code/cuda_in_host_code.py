@@ -7,7 +7,7 @@ from traceminer.diagnose.code.subject import Subject, Suspicion
 
 def check(subject: Subject) -> Suspicion | None:
     for extension in subject.extensions:
-        if extension.cpp is None:
+        if extension.cpp is None or subject.picks_compiler:
             continue
         native = subject.native(extension.cpp)
         # With CUDA's headers, a host compiler ignores the qualifiers, but not the rest.

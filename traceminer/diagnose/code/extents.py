@@ -16,7 +16,12 @@ MAX_DIVISORS = 16
 _STATISTIC_NAME = r"(?:\w{0,20}_)?(?:mean|mu|var|variance|rstd|inv_?std|inv_sigma)(?:_\w{0,20})?"
 _STATISTIC = re.compile(rf"\b{_STATISTIC_NAME}\s*+=([^;]{{1,300}}+);")
 _DIVISOR = re.compile(r"/\s*+(?:\((?:float|double)\)\s*+|(?:static_cast<\w++>|float)\()?(\w++|\()")
-_DEFINITION = re.compile(r"\b(\w++)\s*+=\s*+([^=;,][^;,]{0,200}+)")
+_DEFINITION = re.compile(r"\b(\w++)\s*+\*?=\s*+([^=;,][^;,]{0,200}+)")
+_KERNEL = re.compile(r"\bvoid\s++(\w++)\s*+\(([^;{}()]{0,2000}+)\)\s*+\{")
+_LAUNCH = re.compile(
+    r"\b(\w++)\s*+(?:<[^;<>]{1,200}+>\s*+)?<<<[^;]{0,400}?>>>\s*+\(([^;]{0,2000})\)"
+)
+_CAST = re.compile(r"(?:\(\w++\)\s*+|static_cast<\w++>\()(\w++)\)?")
 _SIZE = re.compile(r"(?:\(int\w*+\)\s*+)?\w++\.size\((-?\d)\)")
 _SQUARES = re.compile(r"\*\* ?2|pow\(2|square\(")
 _RESHAPES = ("view(", "reshape(", "flatten(", "unsqueeze(")
@@ -31,12 +36,15 @@ class Axes(NamedTuple):
 
 
 def statistic_axes(subject: Subject) -> Axes | None:
-    """None unless every statistic is divided by a count whose axes are known, and all agree."""
+    """None unless every statistic is divided by one count, whose axes are known.
+
+    Two counts may be two steps of one mean, as in `sum / H / W`.
+    """
     if len(subject.code) > MAX_TEXT or reshapes(subject):
         return None
     found = _in_native(subject) + _in_triton(subject) + _in_reductions(subject)
-    spans = {axes.span if axes else None for axes in found}
-    return found[0] if len(spans) == 1 else None
+    counts = {axes and (axes.span, axes.shown) for axes in found}
+    return found[0] if len(counts) == 1 else None
 
 
 def reshapes(subject: Subject) -> bool:
@@ -69,7 +77,7 @@ def _in_reductions(subject: Subject) -> list[Axes | None]:
 def _in_native(subject: Subject) -> list[Axes | None]:
     text = subject.native_text
     definitions: dict[str, set[str]] = {}
-    for name, value in _DEFINITION.findall(text):
+    for name, value in _DEFINITION.findall(text) + _renamed_arguments(text):
         definitions.setdefault(name, set()).add(value.strip())
     found: list[Axes | None] = []
     for statistic in _STATISTIC.finditer(text):
@@ -80,6 +88,24 @@ def _in_native(subject: Subject) -> list[Axes | None]:
             line = subject.native_line(statistic.start())
             found.append(Axes(span, f"it divides by `{divisor}`", line) if span else None)
     return found
+
+
+def _renamed_arguments(text: str) -> list[tuple[str, str]]:
+    """Parameters that a launch gives another name's value: the host's `N` may be the batch."""
+    kernels = dict(_KERNEL.findall(text))
+    pairs = [
+        (parameter.rpartition(" ")[2], cast[1] if (cast := _CAST.fullmatch(given)) else given)
+        for name, arguments in _LAUNCH.findall(text)[:MAX_DIVISORS]
+        # From the end, where the sizes are, since a pointer's expression may hold commas.
+        for parameter, given in zip(
+            _last_first(kernels.get(name, "")), _last_first(arguments), strict=False
+        )
+    ]
+    return [(parameter, given) for parameter, given in pairs if parameter != given]
+
+
+def _last_first(items: str) -> list[str]:
+    return [" ".join(item.split()) for item in reversed(items.split(","))]
 
 
 def _native_span(name: str, definitions: dict[str, set[str]], depth: int) -> int | None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
 
 from traceminer.diagnose.code.reference import Reference, option
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import Outline, targets_of
+from traceminer.kernels.outline import Outline, targets_of, walk
 from traceminer.kernels.syntax import last_name
 
 # The argument that turns a kind of layer's parameters on: its position, name and default.
@@ -21,6 +22,8 @@ _AFFINE = {
 _BIAS = {"Linear": 2, "Conv": 7, "ConvTranspose": 7, "LayerNorm": 3}
 _PARTS = {"weight": "weight", "gamma": "weight", "bias": "bias", "beta": "bias"}
 _INDIRECT = ("parameters(", "state_dict", "getattr", "_parameters", "modules(", "children(")
+# These subtract a mean per channel, which cancels the bias of the layer before.
+_CENTRES = re.compile(r"BatchN|InstanceN|- ?\w++\.mean\(")
 
 
 def check(subject: Subject) -> Suspicion | None:
@@ -30,13 +33,13 @@ def check(subject: Subject) -> Suspicion | None:
         return None
     mentions = Counter(a.attr for a in outline.attributes if isinstance(a.ctx, ast.Load))
     parts = Counter((last_name(a.value), a.attr) for a in outline.attributes)
-    dotted = Counter(last_name(a.value) for a in outline.attributes)
+    dotted = Counter(a.value.attr for a in outline.attributes if isinstance(a.value, ast.Attribute))
     for name, call in layers.items():
         # A layer that is called or handed on applies its own parameters.
         if mentions[name] > dotted[name] or parts[name, "forward"] or parts[name, "to"]:
             continue
         unread = [part for part in _parameters(call) if not parts[name, part]]
-        if unread and _matters(_kind(call), reference, mentioned=bool(mentions[name])):
+        if unread and _matters(name, _kind(call), reference, mentioned=bool(mentions[name])):
             listed = " and ".join(f"`self.{name}.{part}`" for part in unread)
             return _suspicion(
                 subject, f"Nothing reads {listed}, and the layer is never called.", call
@@ -46,7 +49,8 @@ def check(subject: Subject) -> Suspicion | None:
             return _suspicion(subject, f"Nothing reads the parameter `self.{name}`.", call)
     if reference and not any(word in subject.code for word in ("Norm", "Parameter", "buffer")):
         for name, call in _applied(reference).items():
-            if _kind(call) in _AFFINE and _parameters(call):
+            # A layer that the source names but never makes is inherited.
+            if _kind(call) in _AFFINE and _parameters(call) and not parts[name, "weight"]:
                 evidence = (
                     f"The reference's `{name}` has a weight; ModelNew has none to stand for it."
                 )
@@ -113,11 +117,23 @@ def _applied(reference: Reference) -> dict[str, ast.Call]:
     return {name: call for name, call in _layers(reference.outline).items() if name in called}
 
 
-def _matters(kind: str, reference: Reference | None, *, mentioned: bool) -> bool:
+def _is_idle(name: str, reference: Reference) -> bool:
+    """Whether the reference has this layer, and never calls it or drops what it gives."""
+    outline = reference.outline
+    calls: set[ast.expr] = {call for call in outline.calls if last_name(call.func) == name}
+    forward = outline.method("Model", "forward")
+    for position, statement in enumerate(body := forward.body if forward else []):
+        if isinstance(statement, ast.Assign) and isinstance(kept := statement.targets[0], ast.Name):
+            later = (node for following in body[position + 1 :] for node in walk(following))
+            if not any(isinstance(node, ast.Name) and node.id == kept.id for node in later):
+                calls.discard(statement.value)
+    return not calls and name in _layers(outline)
+
+
+def _matters(name: str, kind: str, reference: Reference | None, *, mentioned: bool) -> bool:
     if reference is None:  # a layer that is never mentioned may be idle in the reference too
         return mentioned and kind in _AFFINE
     kinds = {_kind(call) for call in _applied(reference).values() if "bias" in _parameters(call)}
     kinds |= {_kind(call) for call in _applied(reference).values()} & {"RMSNorm"}
-    # These subtract a mean per channel, which cancels the bias of the layer before.
-    cancelled = kind not in _AFFINE and any(w in reference.code for w in ("BatchN", "InstanceN"))
-    return kind in kinds and not cancelled
+    cancelled = kind not in _AFFINE and _CENTRES.search(reference.code)
+    return kind in kinds and not cancelled and not _is_idle(name, reference)

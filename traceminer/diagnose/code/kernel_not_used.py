@@ -5,7 +5,10 @@ from __future__ import annotations
 from traceminer.diagnose.code.reach import BUILDERS
 from traceminer.diagnose.code.subject import Subject, Suspicion
 
-_OTHER_COMPILERS = ("jiterator", "_compile_kernel", "triton.jit(", "triton.compile", "gluon")
+_OTHER_COMPILERS = (
+    *("jiterator", "_compile_kernel", "compile_shader", "AsyncCompile"),
+    *("triton.jit(", "triton.compile", "gluon"),
+)
 
 
 def check(subject: Subject) -> Suspicion | None:

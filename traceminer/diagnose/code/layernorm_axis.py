@@ -53,11 +53,12 @@ def _in_torch(subject: Subject, reference: Reference) -> tuple[int, str, int | N
         for assignment in outline.assignments
         if isinstance(assignment, ast.Assign) and last_name(assignment.targets[0]) in called
     }
+    given = set(_constructor_parameters(outline, "ModelNew")) - outline.values.keys()
     for call in torch_calls(outline, "LayerNorm", "layer_norm"):
         shape = _shape(call)
         sizes = getattr(shape, "elts", [shape])
         # A product or a computed size may be several axes, flattened.
-        plain = all(isinstance(size, ast.Name) for size in sizes) or not reshapes(subject)
+        plain = given.issuperset(map(last_name, sizes)) or not reshapes(subject)
         runs = last_name(call.func) == "layer_norm" or call in running
         if shape and plain and runs and (rank := _rank(call, outline, "ModelNew", reference)):
             return rank, f"`{ast.unparse(shape)}`", call.lineno
@@ -68,10 +69,14 @@ def _shape(call: ast.Call) -> ast.expr | None:
     return argument(call, 0 if last_name(call.func) == "LayerNorm" else 1, "normalized_shape")
 
 
+def _constructor_parameters(outline: Outline, model: str) -> list[str]:
+    constructor = outline.method(model, "__init__")
+    return [parameter.arg for parameter in constructor.args.args[1:]] if constructor else []
+
+
 def _rank(call: ast.Call, outline: Outline, model: str, reference: Reference) -> int | None:
     shape = _shape(call)
-    constructor = outline.method(model, "__init__")
-    parameters = [parameter.arg for parameter in constructor.args.args[1:]] if constructor else []
+    parameters = _constructor_parameters(outline, model)
     if isinstance(shape, ast.Name) and shape.id in parameters:
         shape = reference.arguments.get(parameters.index(shape.id))
         if isinstance(shape, ast.Name):

@@ -38,7 +38,8 @@ def check(subject: Subject) -> Suspicion | None:
         for unit, where in ((extension.cpp, "cpp_sources"), (extension.cuda, "cuda_sources")):
             if unit is None or '"-include' in subject.code or "'-include" in subject.code:
                 continue
-            if missing := _missing(subject.native(unit), on_host=where == "cpp_sources"):
+            on_host = where == "cpp_sources" and not subject.picks_compiler
+            if missing := _missing(subject.native(unit), on_host=on_host):
                 offset, name, header = min(missing)
                 evidence = f"`{name}` is used in {where} without <{header}>."
                 line = subject.line_of(unit, offset)

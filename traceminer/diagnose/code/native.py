@@ -6,7 +6,9 @@ import re
 from functools import cached_property
 
 _COMMENT_OR_STRING = re.compile(
-    r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|\"(?:[^\"\\\n]++|\\.)*+\"?"
+    r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|\"(?:"
+    r"(?<=R\")(\w{0,16})\((?s:.*?)(?:\)\1\"|\Z)"  # raw: it may hold a whole kernel, for NVRTC
+    r"|(?:[^\"\\\n]++|\\.)*+\"?)"
 )
 _INCLUDE = re.compile(r"#[ \t]*+include[ \t]*+(?:<([^>\n]*+)>?|\"([^\"\n]*+)\"?|(\w++))")
 _CONDITIONAL = re.compile(r"#[ \t]*+(if|endif)")

@@ -45,6 +45,11 @@ class Subject:
         return Reach(self.outline)
 
     @cached_property
+    def picks_compiler(self) -> bool:
+        """Whether `cpp_sources` may go to a GPU compiler, as HIP kernels ask with CXX=hipcc."""
+        return "CXX" in self.code and any(text.value == "CXX" for text in self.outline.strings)
+
+    @cached_property
     def native_text(self) -> str:
         """Every string that holds C++ or CUDA, less its comments, at offsets for `native_line`."""
         return "\n".join(without_comments(str(literal.value)) for literal in self._native_literals)
