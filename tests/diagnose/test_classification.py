@@ -95,6 +95,30 @@ unclassified//unknown  evaluate FAILED: kernel did not compile.\\nerror: the que
 load_error/no_diagnostic  compile_kernel FAILED: NameError.\\nx.py:1: UserWarning: unset
 load_error/undefined_name  {'ok': False, 'data': {'compilation_error': "name 'x' is not defined"}}
 timeout/profiler_timeout/unknown  stdout tail: {"error": "ncu timed out"}\\nOSError: [Errno 39] x
+environment_error/abi_mismatch/environment  ImportError: /v/libtorch_cuda.so: undefined symbol: ncclRun
+link_error/undefined_symbol  OSError: /w/libcustom.so: undefined symbol: launch
+load_error/library_not_found/unknown  OSError: libcuda_ops.so: cannot open shared object file
+wrong_values/  i.py:3: UserWarning: no images: /v/image.so: undefined symbol: _Z1f\\nOutput mismatch
+environment_error/toolchain_mismatch/environment  RuntimeError: Triton Error [CUDA]: device kernel image is invalid
+environment_error/toolchain_mismatch/environment  /i/std_function.h:4:1: error: parameter packs not expanded with '...':
+compile_error/unsupported_architecture/unknown  ptxas fatal : Value 'sm_120' is not defined for option 'gpu-name'
+wrong_values/  Comparison against the reference failed: max diff 0.52
+wrong_values/  Output has NaN: False\\nOutput has Inf: False\\nFAIL: outputs do not match
+non_finite_output/  Output has NaN: False\\nOutput has Inf: True\\nFAIL: outputs do not match
+wrong_values/  No NaNs detected\\nResults differ, max error 0.3
+wrong_values/  Compiled: True\\nTimed out: False\\nCompilation error: None\\nCorrect: False
+compile_error/no_diagnostic  compiled=False correct=False
+timeout/time_limit/unknown  Trial 0 timed out
+unclassified//unknown  case 1: max diff 1e-7 PASS\\nspeed-up 0.4, wanted 1.0
+wrong_values/  $ pytest\\n    def test_k():\\n        assert y.shape == r.shape, "Output shape mismatch"\\n>       assert torch.allclose(y, r)\\nE       AssertionError
+runtime_exception/  File "t.py", line 9, in <module>\\n    output = model(*inputs)\\n  File "k.py", line 4, in forward\\n    f(x)\\nValueError: bad k
+compile_error/cpp_syntax  k.cu(9): error: expected a ";"\\n\\nk.cu(12): error: identifier "n" is undefined
+compile_error/undefined_identifier  k.cu(9): error: identifier "n" is undefined\\n    CHECK(n, "unknown option");
+runtime_exception/  RuntimeError: no kernel found for head_dim=96
+runtime_exception/  RuntimeError: weight shape mismatch: expected 3 dims
+dtype_mismatch/unexpected_dtype  RuntimeError: x must be float32, got Half
+dtype_mismatch/unexpected_dtype  AssertionError: operands must be same dtype
+dtype_mismatch/unsupported_dtype  RuntimeError: Only float32 is supported
 unclassified//unknown  the moon is in the wrong phase
 """  # noqa: E501
 

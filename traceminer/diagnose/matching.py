@@ -27,6 +27,12 @@ _DELAYED = ("device_assert", "device_fault", "cuda_error", "collective_error", "
 # It heads time-outs, crashes and errors in the reference too, so the lines under it decide.
 _HEADLINE = re.compile(r"FAILED: kernel did not compile\.?$")
 _BARE = re.compile(r"\w+ FAILED\.?|unknown (?:compilation )?error|Exit code:? \d+")
+# Test scripts list what did not go wrong too: "No NaNs detected", "Timed out: False".
+_DENIED_BEFORE = re.compile(r"(?i)\b(?:no|without) $")
+_DENIED_AFTER = re.compile(
+    r"(?im)\w*(?: values| detected| in (?:the )?output)?[\"']? ?[:=?] *"
+    r"(?:(?:false|none|null)\b|(?:no|0) *(?:$|[,;)}|]))"
+)
 _TROUBLE = re.compile(
     r"(?i)error|fail|fatal|abort|exception|mismatch|incorrect|invalid|cannot|can't|denied|not found"
 )
@@ -64,7 +70,7 @@ def _by_diagnostic(diagnostic: Diagnostic, output: Output) -> Reading | None:
     said = f"{diagnostic.line}\n{diagnostic.source}".rstrip()
     # A bare key or an empty message means nothing without its exception's type.
     message = diagnostic.message if " " in diagnostic.message else diagnostic.line
-    if rule := _first_rule(diagnostic.kind, said):
+    if rule := _first_rule(diagnostic.kind, said, len(diagnostic.line)):
         return _reading(rule, diagnostic.line, message)
     if diagnostic.kind in _UNMATCHED:
         return _reading(Rule(_UNMATCHED[diagnostic.kind], None, ""), diagnostic.line, message)
@@ -90,8 +96,12 @@ def _failed_assertion(diagnostic: Diagnostic, output: Output) -> Reading:
 
 
 @lru_cache(maxsize=1024)
-def _first_rule(kind: str, said: str) -> Rule | None:
-    return next((rule for rule in builtin.BY_KIND[kind] if rule.search(said)), None)
+def _first_rule(kind: str, said: str, line_end: int) -> Rule | None:
+    """A match may run on into the echoed source, but the source alone says nothing."""
+    for rule in builtin.BY_KIND[kind]:
+        if (match := rule.search(said)) and match.start() < line_end:
+            return rule
+    return None
 
 
 def _by_any_line(output: Output, built: bool | None) -> Reading:
@@ -121,10 +131,16 @@ def _scan(rules: Iterable[Rule], lines: Iterable[str]) -> Reading | None:
     if len(text) > 2 * _SCANNED:  # verdicts and last words stand at either end
         text = f"{text[:_SCANNED]}\n{text[-_SCANNED:]}"
     for rule in rules:
-        if match := rule.search(text):
+        if match := next((m for m in rule.matches(text) if not _is_denied(m)), None):
             line = line_at(text, match.start())
             return _reading(rule, line, line)
     return None
+
+
+def _is_denied(match: re.Match[str]) -> bool:
+    text, (start, end) = match.string, match.span()
+    before = _DENIED_BEFORE.search(text, max(0, start - len("without ")), start)
+    return bool(before or _DENIED_AFTER.match(text, end))
 
 
 def _reading(rule: Rule, evidence: str, message: str) -> Reading:

@@ -7,7 +7,9 @@ import re
 from traceminer.diagnose.output import Output
 
 _REFERENCE_FRAME = re.compile(
-    r"in load_original_model_and_inputs|^original_model = Model\(|^output = model\(\*inputs\)"
+    r"in load_original_model_and_inputs|^original_model = Model\("
+    # In a script of the agent's own, `model` may as well be the kernel's.
+    r"|in run_and_check_correctness\noutput = model\(\*inputs\)"
     r"|= get_(?:init_)?inputs\(\)$|/level\d/(?:\w+/)?\d+_\w+\.py\"|/reference\.py\"",
     re.MULTILINE,
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 Kind = Literal["compiler", "linker", "triton", "exception", "message"]
@@ -36,6 +37,7 @@ _LINKER = re.compile(
     r"(?:undefined reference to|multiple definition of|(?:undefined|duplicate) symbol:"
     r"|cannot find -l|unable to find library|nvlink (?:error|fatal)).*"
 )
+_LIBRARY = re.compile(r"[\w.+-]{1,100}\.so[.\d]{0,12}: $")
 _LINKER_SUMMARY = re.compile(r"(?:ld returned \d+ exit status|linker command failed).*")
 _TRITON = re.compile(r"(?:^\s*|: |['\"])at \d+:\d+:(?!\d)")
 _EXCEPTION = re.compile(
@@ -75,7 +77,7 @@ class Output:
 
 
 def parse_output(text: str) -> Output:
-    raw = _split(text)
+    raw = _without_test_source(_split(text))
     lines: list[str] = []
     frames: list[str] = []
     frame_indent: int | None = None
@@ -121,6 +123,21 @@ def _split(text: str) -> list[str]:
     return [_RANK.sub("", _shorten(line)) for line in lines]
 
 
+def _without_test_source(raw: list[str]) -> list[str]:
+    """pytest lists a test down to its failing line, with the messages of checks that passed."""
+    kept: list[str] = []
+    listed_from = None
+    for line in raw:
+        if line.startswith("    def "):
+            listed_from = len(kept)
+        elif listed_from is not None and line and not line.startswith("    "):
+            if line.startswith(">   "):
+                del kept[listed_from:]
+            listed_from = None
+        kept.append(line)
+    return kept
+
+
 def _is_telling(line: str) -> bool:
     return any(word in line for word in _TELLING) and not _NOISE.match(line[:_LINE_LIMIT].strip())
 
@@ -137,10 +154,14 @@ def _from_toolchain(raw: list[str]) -> Diagnostic | None:
     summary = None
     for index, line in enumerate(raw):
         if ("error" in line or "fatal" in line) and (match := _COMPILER.search(line)):
-            source = "\n".join(raw[index + 1 : index + 3])
+            below = raw[index + 1 : index + 3]
+            source = "\n".join(takewhile(lambda text: not _COMPILER.search(text), below))
             return Diagnostic("compiler", match[0].strip(), match[1].strip(), source=source)
-        if match := _LINKER.search(line):
-            return Diagnostic("linker", match[0].strip(), match[0].strip())
+        if (match := _LINKER.search(line)) and "Warning: " not in line[: match.start()]:
+            # The library's name tells the kernel's own extension from a broken installation.
+            library = _LIBRARY.search(line, max(0, match.start() - 120), match.start())
+            said = line[(library or match).start() :].strip()
+            return Diagnostic("linker", said, match[0].strip())
         if summary is None and (match := _LINKER_SUMMARY.search(line)):
             said = next((earlier for earlier in raw[:index] if "ld: " in earlier), match[0])
             said = said[max(0, said.find("ld: ")) :].strip()

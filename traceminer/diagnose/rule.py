@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,6 +21,9 @@ class Rule:
 
     def search(self, text: str) -> re.Match[str] | None:
         return _compiled(self.pattern).search(text)
+
+    def matches(self, text: str) -> Iterator[re.Match[str]]:
+        return _compiled(self.pattern).finditer(text)
 
 
 @cache

@@ -50,14 +50,19 @@ RULES = (
         r"not supported on \.target|requires \.target|requires PTX ISA|only supported for sm_",
     ),
     # The kernel's own flags may ask for it, or torch may, for a GPU newer than the toolkit.
-    Rule("compile_error", "unsupported_architecture", r"Unsupported gpu arch", "unknown"),
+    Rule(
+        "compile_error",
+        "unsupported_architecture",
+        r"Unsupported gpu arch|defined for option 'gpu-(?:name|arch)",
+        "unknown",
+    ),
     Rule("link_error", "undefined_symbol", r"Unresolved extern function"),
     _rule("inline_assembly", r"\Aptxas \S+, line|\basm\b.{0,40}(?:operand|constraint)"),
     _rule(
         "bad_flag",
         r"unrecognized command.line option|[Uu]nknown (?:option|argument)"
         r"|is not defined for option|A single input file is required|redefinition of argument"
-        r"|Unknown arch|unsupported option",
+        r"|Unknown arch|unsupported option|C\+\+\d\d or later compatible compiler",
     ),
     _rule("header_not_found", r"No such file or directory|cannot open source file|file not found"),
     _rule(
@@ -93,10 +98,7 @@ RULES = (
         r"(?:conversion|no operator|more than one (?:operator|instance)|incompatible with)"
         r"(?:.*\n?.*)(?:__half|\bhalf\b|c10::Half|BFloat16|nv_bfloat16)",
     ),
-    _rule(
-        "deprecated_api",
-        r"DeprecatedTypeProperties",
-    ),
+    _rule("deprecated_api", r"\A(?s:.*)DeprecatedTypeProperties"),
     _rule(
         "no_matching_overload",
         r"no instance of|no matching (?:member )?(?:function|constructor)|no match for"

@@ -3,6 +3,12 @@
 from traceminer.diagnose.rule import Rule
 from traceminer.model import Blame
 
+# By their whole names: libcustom.so and libcuda_ops.so are an agent's.
+_INSTALLED_LIBRARY = (
+    r"\blib(?:cuda(?:rt)?|cu(?:blas|dnn|fft|file|pti|rand|solver|sparse)\w*|torch(?:_\w+)?|c10\w*"
+    r"|nv(?:rtc|JitLink|ToolsExt|shmem|idia)[\w-]*|nccl|amdhip64)\.so[.\d]*"
+)
+
 
 def _rule(cause: str, pattern: str, blame: Blame = "environment") -> Rule:
     return Rule("environment_error", cause, pattern, blame)
@@ -12,7 +18,7 @@ RULES = (
     _rule(
         "abi_mismatch",
         r"(?:CXXABI|GLIBCXX|GLIBC)_[\d.]+\W{0,2} not found|compiled using NumPy 1\.x"
-        r"|lib(?:cu|nv|torch|c10)\w*\.so[.\d]*: undefined symbol",
+        rf"|(?:{_INSTALLED_LIBRARY}|flash_attn[\w.-]*): undefined symbol",
     ),
     _rule(
         "wrong_architecture",
@@ -22,7 +28,11 @@ RULES = (
     _rule(
         "toolchain_mismatch",
         r"unsupported toolchain|unsupported (?:GNU|clang) version|detected CUDA version.*mismatch"
-        r"|too old version of GCC|Unknown CUDA arch|Unsupported \.version",
+        r"|too old version of GCC|Unknown CUDA arch|Unsupported \.version"
+        r"|device kernel image is invalid|forward compatibility was attempted"
+        r"|unsupported display driver"
+        # An nvcc that is older than the host's headers fails in them, whatever it compiles.
+        r"|std_function\.h.*parameter packs not expanded|mathcalls\.h.*exception specification",
     ),
     _rule(
         "missing_tool",
@@ -32,7 +42,7 @@ RULES = (
         r"|No such file or directory: '\S*(?:nvcc|ninja)'|Failed to find C compiler"
         r"|nsight-python package not installed|cannot execute \W?cc1plus"
         r"|\b(?:Python|cuda_runtime(?:_api)?|cusparse|crt/host_\w+)\.h: No such file"
-        r"|\blib(?:cu|nv|torch|c10|nccl|amdhip)\w*\.so[.\d]*:? cannot (?:open shared|found)"
+        rf"|{_INSTALLED_LIBRARY}:? cannot (?:open shared|found)"
         r"|cannot find -lcuda(?:rt)?\b"
         r"|No module named '(?:torch|numpy|setuptools|pytest)'",
     ),
@@ -85,8 +95,11 @@ RULES = (
     Rule(
         "reference_error",
         "reference_raised",
-        r"(?i:error in (?:executing )?(?:the )?(?:original code|reference))|ref_only_worker raised"
-        r"|(?i:\breference (?:model |implementation |code )?(?:failed|raised|crashed))"
+        r"(?i:error in (?:executing )?(?:the )?(?:original code|reference(?! compar| check)))"
+        # "The comparison with the reference failed" blames the kernel.
+        r"|(?i:^(?!.*\b(?:against|vs\.?|versus|with|to|match\w*) (?:\w+ ){0,2}reference)"
+        r".*\breference (?:model |implementation |code )?(?:failed|raised|crashed))"
+        r"|ref_only_worker raised"
         r"|reference source missing|INVALID_REFERENCE|'popcorn_pri' is not defined",
     ),
 )

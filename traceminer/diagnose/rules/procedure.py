@@ -34,7 +34,7 @@ RULES = (
         "no_submission",
         "no_kernel_generated",
         r"(?i)\bkernel (?:file )?not found for|no (?:kernel|solution) (?:file )?(?:was )?"
-        r"(?:found|generated|submitted)|"
+        r"(?:found(?! for (?!level|problem|sample))|generated|submitted)|"
         r"(?:kernel|generated|model) (?:code|source) is (?:empty|None)",
         "unknown",
     ),

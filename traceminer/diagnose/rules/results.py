@@ -7,7 +7,8 @@ RULES = (
     Rule(
         "wrong_shape",
         None,
-        r"(?i:output (?:\w+ )?(?:shape|count|length|type|structure) mismatch|shapes? mismatch:? exp"
+        r"(?i:output (?:\w+ )?(?:shape|count|length|type|structure) mismatch"
+        r"|(?<!input )(?<!weight )(?<!bias )shapes? mismatch:? exp"
         r"|^(?:AssertionError: )?shapes? (?:mismatch|differ|do not match))|INCORRECT_SHAPE"
         r"|attribute 'shape' do not match|\(shapes \(.*mismatch\)|assert torch\.Size\(",
     ),
@@ -38,6 +39,7 @@ VERDICT_RULES = (
         None,
         r"\(\d+ / \d+\) trials|correctness_(?:trials|issue)|max_difference|(?i:\bmismatch"
         r"|\b(?:correct(?:ness)?|match(?:es)?)(?: check| test)?\W{1,4}(?:false|fail)"
-        r"|\bincorrect\b|wrong answer|\bmax\w*[ _](?:abs\w*[ _])?(?:diff|err)\w*\W{1,3}[\dn])",
+        r"|\bincorrect\b|wrong answer|\bmax\w*[ _](?:abs\w*[ _])?(?:diff|err)\w*\W{1,3}[\dn]"
+        r"(?!.*\b(?-i:PASS|PASSED|OK)\W*$))",
     ),
 )

@@ -2,6 +2,8 @@
 
 from traceminer.diagnose.rule import Rule
 
+_DTYPE = r"(?:torch\.)?(?:b?float\d*|half|fp16|fp32|bf16|int(?:8|32|64)|long)"
+
 RULES = (
     Rule(
         "illegal_memory_access",
@@ -65,17 +67,20 @@ RULES = (
     Rule(
         "dtype_mismatch",
         "unexpected_dtype",
-        r"(?i:expected (?:\w+ ){0,3}(?:scalar type|dtype))|(?:have|be) the same (?:dtype|type)"
+        r"(?i:expected (?:\w+ ){0,3}(?:scalar type|dtype))|(?:have|be) (?:the )?same d?type"
         r"|Input type \((?:[\w:]+|torch\.cuda\.\w+)\) and \w+ type \((?:[\w:]+|torch\.cuda\.\w+)\)"
         r"|Found dtype \w+ but expected|can't be cast to the desired output type"
         r"|following scalar types|used as indices must be|could not infer output dtype"
-        r"|(?i:must be (?:an? |of type |of dtype )?(?:torch\.)?(?:b?float\d*|half|fp16|fp32|bf16"
-        r"|int(?:8|32|64)|long)(?: tensors?)?\W*$)|Expected \w+\.(?:scalar_type|dtype)\(\) =="
+        rf"|(?i:must be (?:an? |of type |of dtype )?{_DTYPE}(?: tensors?)?(?:\W*$|,? (?:but )?got))"
+        r"|Expected \w+\.(?:scalar_type|dtype)\(\) =="
         r"|\b(?:Float|Half|Double|BFloat16|Long|Int|Bool) did not match [A-Z]"
         r"|INCORRECT_DTYPE|(?i:dtype mismatch)|attribute 'dtype' do not match",
     ),
     Rule(
-        "dtype_mismatch", "unsupported_dtype", r"not implemented for '\w+'|(?i:unsupported dtype)"
+        "dtype_mismatch",
+        "unsupported_dtype",
+        r"not implemented for '\w+'|(?i:unsupported dtype"
+        rf"|only {_DTYPE}(?: \w+)? (?:is |are )?supported|only supports {_DTYPE}\W*$)",
     ),
     Rule(
         "runtime_exception",
