@@ -13,6 +13,7 @@ from tests.diagnose.transcripts import (
     mismatch,
     transcript,
 )
+from traceminer.model import KernelFile
 
 UNUSED = kernel().replace("scale[(1,)](x, x.numel())", "x = x * 2")
 
@@ -129,3 +130,11 @@ def test_only_the_provider_error_that_ended_the_run_is_a_failure():
 def test_a_kernel_that_passed_is_still_read_for_faults_of_its_source():
     found = diagnosis(transcript(call("submit", True, code=kernel() + "```"))).findings
     assert [(f.category, f.basis, f.is_failure) for f in found] == [("code_fence", "code", False)]
+
+
+@pytest.mark.parametrize(("paths", "suspected"), [(["ops.py"], True), (["ops.py", "m.py"], False)])
+def test_a_helper_file_need_not_define_the_model(paths, suspected):
+    sources = {"ops.py": kernel().partition("class")[0], "m.py": kernel()}
+    built = transcript(files=[KernelFile(sources[path], path=path) for path in paths])
+    found = diagnosis(built, reference="class Model: pass").findings
+    assert [finding.category for finding in found] == ["missing_model_class"] * suspected

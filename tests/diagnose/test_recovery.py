@@ -26,6 +26,7 @@ def test_each_failure_is_fixed_by_the_first_pass_of_its_check():
         ([("test", UNDEFINED), ("test", WRONG, 1)], True, True),
         # It builds lazily, so passing a compile call shows nothing.
         ([("compile", True), ("test", UNDEFINED), ("compile", True, 1)], True, False),
+        ([("test", UNDEFINED), ("compile", True, 1), ("test", UNDEFINED, 1)], True, False),
     ],
 )
 def test_what_counts_as_fixed(steps, whole, fixed):
@@ -105,6 +106,11 @@ def test_fragment_is_not_accused_of_skipping_tests():
         (True, "All tests pass.", False),
         (WRONG, "The kernel should now be correct.", False),
         (WRONG, "Not all tests pass.", False),
+        (WRONG, "5 of 5 tests passed.", True),
+        (WRONG, "3 of 5 tests passed.", False),
+        (WRONG, "The kernel is correct for small inputs only.", False),
+        (WRONG, "The reference implementation passes all tests.", False),
+        (WRONG, "The first kernel is correct. The bug is in the second.", False),
         (WRONG, "It matches the reference on small inputs. The large one still fails.", False),
     ],
 )

@@ -30,11 +30,14 @@ _CLAIM = re.compile(
 _QUALIFIED = re.compile(
     r"\?|n't|\b(?:not|no|none|never|if|once|until|when|whether|should|would|could|may|might|will"
     r"|ensures?|sure|verify|check|but|except|however|although|fail\w*|earlier|previous\w*|before"
-    r"|hope\w*|believe|think|expect\w*|need|must|so that)\b"
+    r"|hope\w*|believe|think|expect\w*|need|must|so that|goal|todo)\b"
+    # A claim for a part, or for other code.
+    r"|\b(?:only|some|most|few|zero|(?:reference|baseline|original) \w+ (?:is|pass\w*)"
+    r"|(?:in|of) the kernel is)\b|\b(\d+) ?(?:of|out of|/) ?(?!\1\b)\d+ "
 )
 _OWNS_UP = re.compile(
     r"\b(?:still \w+|fails|failing|unable|timed out|(?:could|did|does)(?: not|n't)|however"
-    r"|remains?)\b"
+    r"|remains?|ran out|the (?:error|bug) is|has a (?:mismatch|bug))\b"
     r"|(?<!\b0 )\bfailed\b"
 )
 _LAST_WORDS = 4000

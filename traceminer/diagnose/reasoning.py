@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from traceminer.diagnose.rules.admissions import DIAGNOSES, SYMPTOMS
+from traceminer.diagnose.rules.admissions import DIAGNOSES, SYMPTOMS, asserts
 
 _REACH = 300  # characters on each side of a cue in which its sentence must end
 _CACHED_LENGTH = 20_000
@@ -69,7 +69,9 @@ _ADMISSION = re.compile(
 )
 _HEDGE = re.compile(
     r"\?|\b(?:may|maybe|might|could|can|would|perhaps|possibl[ey]|likely|probably|potential(?:ly)?"
-    r"|if|whether|unless|either|avoid|prevent|ensure|make sure|careful|risk|suspect|think|guess"
+    r"|if|whether|unless|either|avoid|prevent|ensure|make sure|careful|risk|think|guess"
+    r"|suspect(?:ed)?|worried|elsewhere|no bug|within (?:the )?tolerance|(?:the|an) example"
+    r"|(?:issue|problem) with (?:an?|using)|(?:kernel|code) was (?:fine|correct|right)"
     r"|seems?|suggests?|wonder|plan to|hypothes\w+|assum(?:e|es|ing|ption)|suppose|in case"
     r"|otherwise|common|typical(?:ly)?"
     r"|will|i'll|must not|don't want|going to|let me (?:check|verify|see)|no longer|unlikely"
@@ -83,6 +85,7 @@ _APPROVES = re.compile(
     r"|and it (?:is|does)(?=\W*$))\b"
     r"|, (?:just |exactly )?(?:as|like) (?:in )?(?:the ref|py|nn\.)"
     r"|\b(?:(?:memory|compute).bound|bandwidth|occupancy|slow(?:er)?|faster|for speed|coalesc)"
+    r"|\bperformance\b|\b(?:instead of|rather than)\b.*\b(?:because|since|so that)\b"
 )
 _CONDEMNS = re.compile(rf"\b(?:{_VERDICT}|forgot|the bug|{_SYMPTOM})")
 _SENTENCE_END = re.compile(r"[.!?:](?=\s)|\n")
@@ -130,7 +133,7 @@ def _read(text: str) -> Account:
         said = _plain(sentence)
         if _HEDGE.search(said):
             continue
-        if symptom is None and (seen := next((r for r in SYMPTOMS if r.search(said)), None)):
+        if symptom is None and (seen := next((r for r in SYMPTOMS if asserts(r, said)), None)):
             symptom = _statement(seen.category, seen.cause, sentence)
         if not _ADMISSION.search(said):
             continue

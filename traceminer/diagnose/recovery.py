@@ -17,12 +17,17 @@ def follow_failures(transcript: Transcript, attempts: list[Attempt], loose: list
     """Fill in recovery and cost. `loose` are the failures that belong to no call."""
     clock = _Clock(transcript.turns)
     ended = reaches_end(transcript)
-    builds, runs = _Outcomes(), _Outcomes()
+    builds, builds_in_full, runs = _Outcomes(), _Outcomes(), _Outcomes()
+    # A kernel that builds lazily passes a compile call and still fails to build in a test.
+    unbuilt = {a.kernel_id for a in attempts if a.compares and a.stage in _BEFORE_RUNNING} - {None}
     repeats: dict[tuple[str, str | None], _Outcomes] = defaultdict(_Outcomes)
     for attempt in attempts:
         ok = attempt.call.ok
         if not attempt.inspects:
-            builds.add(attempt, True if attempt.stage == "output" else ok)
+            built = True if attempt.stage == "output" else ok
+            builds.add(attempt, built)
+            if attempt.compares or attempt.kernel_id not in unbuilt:
+                builds_in_full.add(attempt, built)
         (runs if attempt.compares else repeats[_command(attempt)]).add(attempt, ok)
     shares = Counter(attempt.call.turn_index for attempt in attempts)
     compiled: set[str | None] = set()
@@ -31,12 +36,11 @@ def follow_failures(transcript: Transcript, attempts: list[Attempt], loose: list
             compiled.add(attempt.kernel_id)
         if (failure := attempt.failure) is None:
             continue
-        # A kernel that builds lazily passes a compile call and still fails to build in a test.
         at_build = attempt.stage in _BEFORE_RUNNING and attempt.kernel_id not in compiled
         if attempt.inspects:
             checks = [repeats[_command(attempt)]]
         elif at_build or attempt.only_builds:
-            checks = [builds]
+            checks = [builds_in_full if attempt.compares and attempt.stage == "build" else builds]
         else:
             checks = [runs, repeats[_command(attempt)]] if not attempt.compares else [runs]
         _settle(failure, checks, attempt.index, attempt.call.code_path, ended, clock)

@@ -28,7 +28,17 @@ def read_kernels(
             for finding in _check(version.kernel, reference, rules):
                 finding.turn_index = version.turn_index
                 findings.append(finding)
-    return findings
+    return _without_helper_files(findings, extraction)
+
+
+def _without_helper_files(findings: list[Finding], extraction: Extraction) -> list[Finding]:
+    """A file need not define `ModelNew` when another file of the transcript does."""
+    files = [version for version in extraction.versions if version.path]
+    models = {version.path for version in files if "class ModelNew" in version.kernel.code}
+    helpers = {v.kernel.kernel_id for v in files if models and v.path not in models}
+    return [
+        f for f in findings if f.rule != "code.missing_model_class" or f.kernel_id not in helpers
+    ]
 
 
 def _about_sent(suspicions: list[Finding], uses: list[Attempt], rules: RuleSet) -> list[Finding]:

@@ -1,8 +1,22 @@
 """What an agent's own words amount to. Patterns see one unhedged sentence, in lower case."""
 
+import re
 from dataclasses import dataclass
 
 from traceminer.diagnose.rule import Rule
+
+# Words that deny what follows them in their clause, or tell how it was avoided.
+_DENIAL = re.compile(
+    r"(?:\b(?:no|not|never|without|instead of|rather than|rules? out|ruled out|safe from|free of"
+    r"|eliminat\w+)|n't) (?:(?!but |and |because |since |so |that )[\w-]+ ){0,2}$"
+)
+_DENIAL_REACH = 50
+
+
+def asserts(rule: Rule, sentence: str) -> bool:
+    """Whether the rule matches something that the sentence does not deny."""
+    starts = (match.start() for match in rule.matches(sentence))
+    return any(not _DENIAL.search(sentence, max(0, at - _DENIAL_REACH), at) for at in starts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,7 +27,7 @@ class Topic:
     near: tuple[str, ...] = ("",)
 
     def fits(self, sentence: str, context: str) -> bool:
-        return any(word in context for word in self.near) and bool(self.rule.search(sentence))
+        return any(word in context for word in self.near) and asserts(self.rule, sentence)
 
 
 _AXIS = r"(?:ax[ie]s|dim(?:ension)?s?)"
@@ -26,8 +40,9 @@ _NOT_THE_AXES = (
     r"\b(?:(?:batch|group|instance|rms|l2) ?norm|softmax|race\b|sync|overflow|uninit|eps|bounds"
     rf"|bias\b|as it should|(?:right|correct) {_AXIS}|correctly|the wrong (?!{_AXIS}|layer"
     r"|norm)[a-z]|threads\b|weights?\b|matches\b"
-    r"|(?:bug|issue|mismatch|error) (?:is|was) (?:in|with|because of|due to|from) the "
-    r"(?!layer|norm|mean|var|stat|reduc|ax|dim|way|fact))"
+    r"|tf32|(?:bug|issue|mismatch|error) (?:is|was|c[ao]mes?) "
+    r"(?:in|with|because of|due to|from|caused by) the "
+    r"(?!layer|norm|mean|var|stat|reduc|ax|dim|way|fact|wrong))"
     rf"|(?:instead of|rather than) (?!.{{0,40}}{_EXTENT})"
 )
 _LAYER_NORM = ("layernorm", "layer norm", "layer_norm", "layer-norm")
@@ -157,7 +172,7 @@ SYMPTOMS = (
         "wrong_values",
         None,
         r"^(?:\w+, )?(?:the |my )?(?:outputs?|results?) (?:still )?(?:do(?:es)?|did)(?: not"
-        r"|n't) match"
+        r"|n't) match(?! exactly| bit)"
         r"|^(?:still (?:an )?)?output mismatch\b"
         r"|^(?:the )?correctness (?:check |test )?(?:has |still )?failed"
         r"|\b(?:kernel|attempt|version|submission) failed (?:the )?correctness",
