@@ -21,7 +21,7 @@ WITH counts AS (
         FROM results
     )
     WHERE attempted AND passed IS NOT NULL
-        AND NOT ($agent_only::BOOLEAN AND not_agents_fault)
+        AND NOT ($agent_only::BOOLEAN AND not_agents_fault AND NOT passed)
         AND ($run IS NULL OR run = $run)
         AND ($model IS NULL OR model = $model)
         AND ($level IS NULL OR level = $level::BIGINT)

@@ -15,8 +15,8 @@ SELECT
     mode(last_category ORDER BY last_category) FILTER (NOT passed) AS usual_ending
 FROM (SELECT *, if($reruns::BOOLEAN, best_correct, correct) AS passed FROM results)
 JOIN (SELECT transcript_id, problem_name FROM transcripts) USING (transcript_id)
-WHERE passed IS NOT NULL AND problem_key IS NOT NULL
-    AND NOT ($agent_only::BOOLEAN AND not_agents_fault)
+WHERE attempted AND passed IS NOT NULL AND problem_key IS NOT NULL
+    AND NOT ($agent_only::BOOLEAN AND not_agents_fault AND NOT passed)
     AND ($run IS NULL OR run = $run)
     AND ($model IS NULL OR model = $model)
     AND ($level IS NULL OR level = $level::BIGINT)

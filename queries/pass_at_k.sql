@@ -14,7 +14,7 @@ WITH problems AS (
         if($k::BIGINT >= 1, $k::BIGINT, error('k must be at least 1')) AS k
     FROM (SELECT *, if($reruns::BOOLEAN, best_correct, correct) AS passed FROM results)
     WHERE passed IS NOT NULL AND problem_key IS NOT NULL
-        AND NOT ($agent_only::BOOLEAN AND not_agents_fault)
+        AND NOT ($agent_only::BOOLEAN AND not_agents_fault AND NOT passed)
         AND ($run IS NULL OR run = $run)
         AND ($model IS NULL OR model = $model)
         AND ($level IS NULL OR level = $level::BIGINT)

@@ -60,14 +60,17 @@ def compare(
     """Pair the logged pass rates by problem, or the best-known ones with `use_reruns`."""
     by = _grouping(connection, a, b, by)
     passed = "best_correct" if use_reruns else "correct"
+    # Other tasks' samples stay out, unless the two sides hold nothing else.
     sql = f"""
         SELECT problem_key, avg({passed}::INT), count(*) FROM results
         WHERE {by} = $name AND {passed} IS NOT NULL AND problem_key IS NOT NULL
-            AND NOT ($agent_only AND not_agents_fault)
+            AND NOT ($agent_only AND not_agents_fault AND NOT {passed})
+            AND (attempted OR NOT EXISTS (FROM results WHERE attempted AND {by} IN ($a, $b)))
         GROUP BY ALL ORDER BY min(level), min(try_cast(problem AS BIGINT)), problem_key"""
 
     def rates(name: str) -> dict[str, tuple[float, int]]:
-        rows = connection.execute(sql, {"name": name, "agent_only": agent_only}).fetchall()
+        parameters = {"name": name, "a": a, "b": b, "agent_only": agent_only}
+        rows = connection.execute(sql, parameters).fetchall()
         return {key: (rate, samples) for key, rate, samples in rows}
 
     of_a, of_b = rates(a), rates(b)

@@ -27,7 +27,8 @@ def fix_pairs(connection: DuckDBPyConnection, where: str | None = None) -> Itera
     """Each failure that was the agent's, with the kernel that fixed it.
 
     Left out, since they would teach the wrong thing: pairs whose source the log does not hold
-    whole, and pairs whose fix a re-run overturned.
+    whole, and pairs whose fix a re-run overturned. `fix_suspicions` shows a "fix" that may only
+    have got round the failure, such as by leaving the work to PyTorch.
     """
     fixes = named_queries()["fixes"]
     sql = f"""
@@ -35,7 +36,8 @@ def fix_pairs(connection: DuckDBPyConnection, where: str | None = None) -> Itera
             f.*, problems.code AS reference, failed.restored_code AS failed_code,
             call.result, fix.restored_code AS fixed_code,
             fix_call.purpose AS fix_check, rerun.verdict AS fix_verdict,
-            failed.restored OR fix.restored AS restored
+            failed.restored OR fix.restored AS restored,
+            coalesce(suspected.categories, []) AS fix_suspicions
         FROM ({fixes.sql.rstrip().removesuffix(";")}) f
         JOIN kernels failed USING (kernel_id)
         JOIN kernels fix ON fix.kernel_id = f.fix_kernel_id
@@ -44,6 +46,11 @@ def fix_pairs(connection: DuckDBPyConnection, where: str | None = None) -> Itera
         LEFT JOIN tool_calls call ON call.call_id = f.call_id
         LEFT JOIN tool_calls fix_call ON fix_call.call_id = f.fix_call_id
         LEFT JOIN audits rerun ON rerun.call_id = f.fix_call_id
+        LEFT JOIN (
+            SELECT transcript_id, kernel_id, list(DISTINCT category ORDER BY category) AS categories
+            FROM findings WHERE basis = 'code' GROUP BY ALL
+        ) suspected
+            ON suspected.transcript_id = f.transcript_id AND suspected.kernel_id = f.fix_kernel_id
         WHERE failed_code IS NOT NULL AND fixed_code IS NOT NULL
             AND rerun.agreement IS DISTINCT FROM 'false_pass'
         ORDER BY f.transcript_id, call.call_index, f.finding_id"""

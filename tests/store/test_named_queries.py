@@ -160,6 +160,7 @@ def test_exports_hold_what_the_database_does(mined, tmp_path):
     pair = json.loads((tmp_path / "fixes.jsonl").read_text())
     assert (pair["failed_code"], pair["fixed_code"]) == (BROKEN, MENDED)
     assert "\n-        return x * width\n+        return x + x\n" in pair["diff"]
+    assert pair["fix_suspicions"] == ["kernel_not_used"]
 
     assert mined.export_kernels(tmp_path / "kernels", where="category = 'code_fence'") == 1
     assert (tmp_path / f"kernels/{content_id(FENCED)}.py").read_text() == FENCED
@@ -173,6 +174,8 @@ def test_a_fix_that_a_rerun_overturned_is_not_exported(db, logs, tmp_path):
     db.ingest(logs)
     record(db, MENDED, "incorrect", "wrong_values")
     assert db.export_fixes(tmp_path / "fixes.jsonl") == 0
+    page = db.report(tmp_path / "report").parent / "categories/wrong_values.html"
+    assert "See the fixed kernel" not in page.read_text()
 
 
 def test_a_scored_sample_without_a_kernel_counts_only_in_a_run_about_kernels(db, logs):
@@ -187,3 +190,20 @@ def test_a_scored_sample_without_a_kernel_counts_only_in_a_run_about_kernels(db,
         (logs / f"{task}.json").write_text(json.dumps(log))
     assert db.ingest(logs).transcripts == 4
     assert db.query("outcomes").select("model", "percent_correct").rows() == [("kernels", 50.0)]
+    assert db.query("hardest_problems")["transcripts"].to_list() == [1, 1]
+    with pytest.raises(TraceminerError, match="no common problem"):
+        db.compare("kernels", "trivia")
+    assert db.compare("trivia", "trivia").problems == 2
+    assert not (db.report(logs.parent / "report").parent / "comparison.html").exists()
+
+
+def test_a_pass_that_a_rerun_restored_is_not_left_out_as_the_harnesss_fault(db, logs):
+    trajectory(logs, [("submit_kernel", MENDED, MISMATCH)], problem=1)
+    submission(logs, False, problem=2)
+    db.ingest(logs)
+    record(db, MENDED, "correct", None)
+    both = {"agent_only": True, "reruns": True}
+    assert db.query("pass_at_k", **both)["pass_at_k"].item() == 0.5
+    assert db.query("fast_p", p=0, **both)["fast_p"].item() == 0.5
+    assert db.query("hardest_problems", **both)["correct"].to_list() == [0, 1]
+    assert db.compare("model-a", "model-a", **both).a.rate == 0.5

@@ -67,11 +67,12 @@ _STANDINGS = """
         count(confirmed) FILTER (correct) AS correct_and_rerun,
         count(*) FILTER (not_agents_fault) AS not_agents_fault,
         sum(failures) AS failures, median(output_tokens) AS median_output_tokens
-    FROM results WHERE {by} IS NOT NULL GROUP BY {by}
+    FROM results WHERE attempted AND {by} IS NOT NULL GROUP BY {by}
     ORDER BY with_verdict >= 5 DESC, avg(correct::INT) DESC, with_verdict DESC, {by}"""
 _PAIRS = """
     WITH tried AS (
-        SELECT DISTINCT {by} AS name, problem_key FROM results WHERE correct IS NOT NULL)
+        SELECT DISTINCT {by} AS name, problem_key FROM results
+        WHERE attempted AND correct IS NOT NULL)
     SELECT a.name, b.name FROM tried a JOIN tried b USING (problem_key)
     WHERE a.name < b.name GROUP BY a.name, b.name ORDER BY count(*) DESC, a.name, b.name"""
 _CATEGORIES = """
@@ -81,15 +82,15 @@ _CATEGORIES = """
 _RATES = """
     SELECT problem_key, avg(correct::INT) FILTER ({by} = {a}) AS a,
         avg(correct::INT) FILTER ({by} = {b}) AS b
-    FROM results WHERE problem_key IS NOT NULL
+    FROM results WHERE attempted AND problem_key IS NOT NULL
     GROUP BY problem_key HAVING a IS NOT NULL AND b IS NOT NULL ORDER BY problem_key"""
 _PROBLEM_NAMES = """
     SELECT problem_key, min(title) FROM results JOIN transcripts USING (transcript_id)
-    WHERE problem_key IS NOT NULL GROUP BY problem_key"""
+    WHERE attempted AND problem_key IS NOT NULL GROUP BY problem_key"""
 
 
 def comparison_pages(source: Source) -> list[Page]:
-    """None when there is only one model and one run."""
+    """None when there is only one model and one run that attempted a kernel."""
     fields = []
     names = {source.clean(key): source.clean(name) for key, name in source.raw(_PROBLEM_NAMES)}
     groupings: tuple[Grouping, ...] = ("model", "run")
