@@ -96,6 +96,7 @@ load_error/no_diagnostic  compile_kernel FAILED: NameError.\\nx.py:1: UserWarnin
 load_error/undefined_name  {'ok': False, 'data': {'compilation_error': "name 'x' is not defined"}}
 timeout/profiler_timeout/unknown  stdout tail: {"error": "ncu timed out"}\\nOSError: [Errno 39] x
 environment_error/abi_mismatch/environment  ImportError: /v/libtorch_cuda.so: undefined symbol: ncclRun
+link_error/undefined_symbol  ImportError: /c/flash_attn_bwd.so: undefined symbol: _Z3runv
 link_error/undefined_symbol  OSError: /w/libcustom.so: undefined symbol: launch
 load_error/library_not_found/unknown  OSError: libcuda_ops.so: cannot open shared object file
 wrong_values/  i.py:3: UserWarning: no images: /v/image.so: undefined symbol: _Z1f\\nOutput mismatch

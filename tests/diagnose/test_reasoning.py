@@ -60,6 +60,8 @@ AXIS = "I see the bug. My LayerNorm kernel normalizes over the last axis instead
         ("unwritten_output", "I forgot to zero the accumulator before the atomics."),
         ("wrong_constant", "My kernel uses eps 1e-3 instead of 1e-5."),
         ("ignored_parameter", "The bug is that I did not add the bias."),
+        ("data_race", "The bug is that I did not guard against the race condition."),
+        ("wrong_constant", "I used eps 1e-3 instead of 1e-5 because I misread it."),
         ("data_race", "The outputs did not match because there was a race condition."),
         ("data_race", "The bug: with no barrier, there was a race condition."),
         ("wrong_layernorm_axis", "The mismatch is caused by the wrong axis in LayerNorm."),
@@ -121,6 +123,9 @@ def test_agents_diagnosis_names_a_mismatch(category, text):
         "I verified the LayerNorm mean over the last axis, so the bug is elsewhere.",
         "I never hit an illegal memory access with the previous kernel.",
         "The results don't match exactly because of the order of the sum.",
+        "My implementation should be equivalent to LayerNorm over the last dimension.",
+        "I applied the softmax over dim 1 rather than dim 2, following the reference.",
+        "I accumulated in fp16 instead of fp32 on purpose.",
         "```\n// the bug is a race condition\n```",
     ],
 )

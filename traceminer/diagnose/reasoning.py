@@ -28,7 +28,9 @@ _MINE = (
 )
 _VERDICT = r"(?:wrong(?:ly)?|incorrect(?:ly)?|mistakenly|erroneously|accidentally|a bug)\b"
 _SHOULD = (
-    r"(?:instead of|rather than|should (?:have|be)|(?:but|whereas|while) (?:the )?(?:ref|py|nn\.)"
+    # "My kernel should be ..." is a hope, unless it is set against what the kernel does.
+    r"(?:instead of|rather than|(?<!kernel )(?<!code )(?<!implementation )should (?:have|be)"
+    r"|should have \w+ed\b|(?:but|whereas|while) (?:the )?(?:ref|py|nn\.)"
     r"|only\b.{0,80}(?:but|whereas|while) (?:the )?layer.?norm)"
 )
 _SYMPTOM = r"(?:error|mismatch|fail|differ|discrepanc)"
@@ -85,7 +87,9 @@ _APPROVES = re.compile(
     r"|and it (?:is|does)(?=\W*$))\b"
     r"|, (?:just |exactly )?(?:as|like) (?:in )?(?:the ref|py|nn\.)"
     r"|\b(?:(?:memory|compute).bound|bandwidth|occupancy|slow(?:er)?|faster|for speed|coalesc)"
-    r"|\bperformance\b|\b(?:instead of|rather than)\b.*\b(?:because|since|so that)\b"
+    r"|\b(?:performance|on purpose|deliberate|intentional|following the ref|as specified)"
+    r"|\b(?:instead of|rather than)\b.*\b(?:because|since|so that)\b(?! i | my )"
+    r"|\b(?:whereas|while) [\w ]{1,40} also\b"
 )
 _CONDEMNS = re.compile(rf"\b(?:{_VERDICT}|forgot|the bug|{_SYMPTOM})")
 _SENTENCE_END = re.compile(r"[.!?:](?=\s)|\n")

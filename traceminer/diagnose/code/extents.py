@@ -18,9 +18,7 @@ _STATISTIC = re.compile(rf"\b{_STATISTIC_NAME}\s*+=([^;]{{1,300}}+);")
 _DIVISOR = re.compile(r"/\s*+(?:\((?:float|double)\)\s*+|(?:static_cast<\w++>|float)\()?(\w++|\()")
 _DEFINITION = re.compile(r"\b(\w++)\s*+\*?=\s*+([^=;,][^;,]{0,200}+)")
 _KERNEL = re.compile(r"\bvoid\s++(\w++)\s*+\(([^;{}()]{0,2000}+)\)\s*+\{")
-_LAUNCH = re.compile(
-    r"\b(\w++)\s*+(?:<[^;<>]{1,200}+>\s*+)?<<<[^;]{0,400}?>>>\s*+\(([^;]{0,2000})\)"
-)
+_LAUNCH = re.compile(r"\b(\w++)\s*+(?:<[^;<>]{1,200}+>\s*+)?<<<[^;]{0,400}?>>>\s*+\(([^;]*+)")
 _CAST = re.compile(r"(?:\(\w++\)\s*+|static_cast<\w++>\()(\w++)\)?")
 _SIZE = re.compile(r"(?:\(int\w*+\)\s*+)?\w++\.size\((-?\d)\)")
 _SQUARES = re.compile(r"\*\* ?2|pow\(2|square\(")
@@ -98,7 +96,9 @@ def _renamed_arguments(text: str) -> list[tuple[str, str]]:
         for name, arguments in _LAUNCH.findall(text)[:MAX_DIVISORS]
         # From the end, where the sizes are, since a pointer's expression may hold commas.
         for parameter, given in zip(
-            _last_first(kernels.get(name, "")), _last_first(arguments), strict=False
+            _last_first(kernels.get(name, "")),
+            _last_first(arguments.rpartition(")")[0]),
+            strict=False,
         )
     ]
     return [(parameter, given) for parameter, given in pairs if parameter != given]

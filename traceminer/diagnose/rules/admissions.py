@@ -8,7 +8,8 @@ from traceminer.diagnose.rule import Rule
 # Words that deny what follows them in their clause, or tell how it was avoided.
 _DENIAL = re.compile(
     r"(?:\b(?:no|not|never|without|instead of|rather than|rules? out|ruled out|safe from|free of"
-    r"|eliminat\w+)|n't) (?:(?!but |and |because |since |so |that )[\w-]+ ){0,2}$"
+    r"|eliminat\w+|avoids|prevents)|n't) "
+    r"(?:(?!(?:but|and|because|since|so|that|against|for) )[\w-]+ ){0,2}$"
 )
 _DENIAL_REACH = 50
 

@@ -5,7 +5,8 @@ from traceminer.model import Blame
 
 # By their whole names: libcustom.so and libcuda_ops.so are an agent's.
 _INSTALLED_LIBRARY = (
-    r"\blib(?:cuda(?:rt)?|cu(?:blas|dnn|fft|file|pti|rand|solver|sparse)\w*|torch(?:_\w+)?|c10\w*"
+    r"\blib(?:cuda(?:rt)?|cu(?:blas|dnn|fft|file|pti|rand|solver|sparse)\w*|c10\w*"
+    r"|torch(?:_(?:cuda|cpu|hip|python|global_deps))?"
     r"|nv(?:rtc|JitLink|ToolsExt|shmem|idia)[\w-]*|nccl|amdhip64)\.so[.\d]*"
 )
 
@@ -18,7 +19,7 @@ RULES = (
     _rule(
         "abi_mismatch",
         r"(?:CXXABI|GLIBCXX|GLIBC)_[\d.]+\W{0,2} not found|compiled using NumPy 1\.x"
-        rf"|(?:{_INSTALLED_LIBRARY}|flash_attn[\w.-]*): undefined symbol",
+        rf"|(?:{_INSTALLED_LIBRARY}|flash_attn_2_cuda\.cpython\S*): undefined symbol",
     ),
     _rule(
         "wrong_architecture",
