@@ -48,9 +48,11 @@ def test_a_kernelbench_run_has_a_transcript_for_each_sample(tmp_path):
 def test_what_was_looked_for_is_a_companion(tmp_path):
     reading = read_file(write(tmp_path / "e.json", indented({"1": CORRECT})), logs.READERS)
     list(reading)
+    digest = reading.digest
     assert {tmp_path, tmp_path / "generation_config.yaml"} <= set(reading.companions)
     write(tmp_path / "generation_config.yaml", "level: 1")
     assert [transcript.level for transcript in reading] == [1]
+    assert reading.digest != digest
 
 
 WRITES_KERNEL = atif_step(1, [("c", "write_file", {"path": "k.py", "content": WRONG})], [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import traceback
 from collections import Counter
@@ -22,16 +23,20 @@ _LOG_ENDINGS = (".json", ".jsonl", ".ndjson", ".eval")
 class Reading:
     """The transcripts and skips of one file on disk. Iterating is lazy and never raises.
 
-    Afterwards, `companions` holds the other paths that were read, listed or looked for.
+    Afterwards, `companions` holds the other paths that were read, listed or looked for, and
+    `digest` is a hash of the bytes that were read.
     """
 
     def __init__(self, path: Path, readers: Sequence[Reader]) -> None:
         self.path = path
         self.companions: list[Path] = []
+        self.digest = ""
         self._readers = readers
+        self._hash = hashlib.sha256()
 
     def __iter__(self) -> Iterator[Transcript | Skip]:
         disk, location = Disk(), Path(os.path.abspath(self.path)).as_posix()
+        self._hash = hashlib.sha256()
         size = disk.size(location)
         if size is None:
             yield Skip(disk.label(location), "missing, or not a regular file", kind="file")
@@ -39,6 +44,7 @@ class Reading:
             for item in self._guarded(LogFile(disk, location, size), "", 0):
                 yield item if isinstance(item, Transcript) else sanitize_skip(item)
         self.companions = [Path(path) for path in disk.asked if path != location]
+        self.digest = self._hash.hexdigest()
 
     def _guarded(self, log: LogFile, member: str, depth: int) -> Iterator[Transcript | Skip]:
         try:
@@ -49,6 +55,7 @@ class Reading:
             if archive := log.__dict__.get("_archive"):
                 archive.close()
         yield from log._take_skips()
+        self._hash.update(log._hash.digest())
 
     def _read(self, log: LogFile, member: str, depth: int) -> Iterator[Transcript | Skip]:
         archive = log._archive
