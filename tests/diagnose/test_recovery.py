@@ -1,6 +1,15 @@
 import pytest
 
-from tests.diagnose.transcripts import UNDEFINED, call, diagnosis, failures, mismatch, transcript
+from tests.diagnose.transcripts import (
+    UNDEFINED,
+    UNPARSED,
+    call,
+    diagnosis,
+    failures,
+    kernel,
+    mismatch,
+    transcript,
+)
 from traceminer.model import Message
 
 WRONG = mismatch(1)
@@ -27,11 +36,27 @@ def test_each_failure_is_fixed_by_the_first_pass_of_its_check():
         # It builds lazily, so passing a compile call shows nothing.
         ([("compile", True), ("test", UNDEFINED), ("compile", True, 1)], True, False),
         ([("test", UNDEFINED), ("compile", True, 1), ("test", UNDEFINED, 1)], True, False),
+        ([("compile", UNDEFINED), ("compile", True, 1), ("test", UNDEFINED, 1)], True, False),
     ],
 )
 def test_what_counts_as_fixed(steps, whole, fixed):
     built = transcript(*(call(*step) for step in steps), outcome="incorrect" if whole else None)
     assert failures(built)[0].fixed is fixed
+
+
+@pytest.mark.parametrize(
+    ("declared", "check", "fixed"),
+    [("void f();", "compile", True), ("", "compile", None), ("", "test", True)],
+)
+def test_importing_a_source_that_cannot_build_fixes_no_build_error(declared, check, fixed):
+    lazy = f"""from torch.utils.cpp_extension import load_inline
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        cuda = "__global__ void k() {{}} void f() {{ k<<<1, 1>>>(); }}"
+        return load_inline("e", "{declared}", cuda, functions=["f"]).f()
+"""
+    steps = call("compile", UNDEFINED), call(check, True, code=lazy)
+    assert failures(transcript(*steps, outcome="incorrect"))[0].fixed is fixed
 
 
 def test_checker_and_build_do_not_stand_in_for_each_other():
@@ -92,6 +117,23 @@ def test_new_comment_or_extension_name_needs_no_new_test():
     tested = call("test", True, code="ext = load_inline(name='v1')")
     submitted = call("submit", True, code="# Final.\n\next = load_inline(name='final')\n")
     assert diagnosis(transcript(tested, submitted)).flags == []
+
+
+@pytest.mark.parametrize(
+    ("tested", "outcome", "submitted", "flags"),
+    [
+        ("", True, "```", []),
+        ("", WRONG, "```", ["submitted_after_failure"]),
+        ("```", UNPARSED, "```", ["submitted_after_failure"]),
+        ("```", UNPARSED, "", ["untested_submission"]),
+    ],
+)
+def test_a_stray_fence_makes_no_new_program(tested, outcome, submitted, flags):
+    steps = (
+        call("test", outcome, code=kernel() + tested),
+        call("submit", None, code=kernel() + submitted),
+    )
+    assert [flag.flag for flag in diagnosis(transcript(*steps)).flags] == flags
 
 
 def test_fragment_is_not_accused_of_skipping_tests():

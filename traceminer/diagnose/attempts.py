@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -24,6 +24,7 @@ class Attempt:
     failure: Finding | None = None
     stage: str | None = None  # of the failure
     difference: float | None = None  # the largest error, for a mismatch
+    suspicions: Sequence[Finding] = ()  # what the code rules see in its kernel
 
     @property
     def kernel_id(self) -> str | None:
@@ -44,14 +45,26 @@ class Attempt:
         """Whether it surely runs no kernel, as a shell command that checks nothing may."""
         return not self.compares and bool(_BUILDERS.search(self.call.tool))
 
-    def same_kernel(self, other: Attempt) -> bool:
-        """Whether both sent one program. False when either is unknown."""
+    @property
+    def may_hide_build_error(self) -> bool:
+        """Whether its source should not build, so that a pass means a late or a caught build."""
+        return not self.compares and any(
+            found.category in ("compile_error", "link_error")
+            or found.cause in ("fallback_on_build_error", "never_built")
+            for found in self.suspicions
+        )
+
+    def same_kernel(self, other: Attempt, *, mended: bool = False) -> bool:
+        """Whether both sent one program, formatting slips aside if `mended`. False if unknown."""
         if self.kernel is None or other.kernel is None:
             return False
         if self.kernel_id == other.kernel_id:
             return True
-        pairs = zip_longest(_essence(self.kernel.code), _essence(other.kernel.code))
-        return all(mine == theirs for mine, theirs in pairs)
+        sources = (
+            (kernel.repaired_code or kernel.restored_code or kernel.code) if mended else kernel.code
+            for kernel in (self.kernel, other.kernel)
+        )
+        return all(mine == theirs for mine, theirs in zip_longest(*map(_essence, sources)))
 
     def same_file(self, other: Attempt) -> bool:
         """False only when the two are known to be about different files."""

@@ -124,7 +124,9 @@ def _submissions(transcript: Transcript, attempts: list[Attempt]) -> Iterator[Fl
     checks = [attempt for attempt in attempts if attempt.call.purpose != "submit"]
     for submission in submissions[-20:]:
         earlier = [check for check in checks if check.index < submission.index]
-        own = [c for c in earlier if c.same_kernel(submission) and not c.inspects]
+        own = [c for c in earlier if c.same_kernel(submission, mended=True) and not c.inspects]
+        # A check that tripped on a formatting slip says nothing of the source without it.
+        own = [c for c in own if c.stage != "source" or c.same_kernel(submission)]
         tests = [check for check in own if check.compares]
         failure = next((c.failure for c in (*own[-1:], *tests[-1:]) if c.failure), None)
         if failure and failure.blame in ("agent", "unknown"):

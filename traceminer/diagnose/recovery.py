@@ -27,7 +27,8 @@ def follow_failures(transcript: Transcript, attempts: list[Attempt], loose: list
             built = True if attempt.stage == "output" else ok
             builds.add(attempt, built)
             if attempt.compares or attempt.kernel_id not in unbuilt:
-                builds_in_full.add(attempt, built)
+                doubtful = built and attempt.stage is None and attempt.may_hide_build_error
+                builds_in_full.add(attempt, None if doubtful else built)
         (runs if attempt.compares else repeats[_command(attempt)]).add(attempt, ok)
     shares = Counter(attempt.call.turn_index for attempt in attempts)
     compiled: set[str | None] = set()
@@ -40,7 +41,7 @@ def follow_failures(transcript: Transcript, attempts: list[Attempt], loose: list
         if attempt.inspects:
             checks = [repeats[_command(attempt)]]
         elif at_build or attempt.only_builds:
-            checks = [builds_in_full if attempt.compares and attempt.stage == "build" else builds]
+            checks = [builds_in_full if _in_compiler(attempt) else builds]
         else:
             checks = [runs, repeats[_command(attempt)]] if not attempt.compares else [runs]
         _settle(failure, checks, attempt.index, attempt.call.code_path, ended, clock)
@@ -54,6 +55,13 @@ def follow_failures(transcript: Transcript, attempts: list[Attempt], loose: list
             failure.fixed = False
             if failure.category == "provider_error" and not shares[failure.turn_index]:
                 clock.charge(failure, 1)
+
+
+def _in_compiler(attempt: Attempt) -> bool:
+    """Whether it failed in a step that importing a kernel may put off."""
+    assert attempt.failure is not None
+    category = attempt.failure.category
+    return attempt.stage == "build" and (attempt.compares or category != "load_error")
 
 
 def _command(attempt: Attempt) -> tuple[str, str | None]:

@@ -46,6 +46,7 @@ def _about_sent(suspicions: list[Finding], uses: list[Attempt], rules: RuleSet) 
     suspicions.sort(key=lambda found: rules.categories[found.category].stage != "source")
     findings, promoted = [], []
     for use in uses:
+        use.suspicions = suspicions
         if cause := next((found for found in suspicions if could_explain(found, use)), None):
             findings.append(promote(cause, use))
             promoted.append(cause)
