@@ -1,4 +1,5 @@
 -- How many logged verdicts were re-run, and with what result.
+-- It counts the calls whose kernel is in the log, those with no logged result too.
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level

@@ -7,7 +7,8 @@
 -- $category: only this category
 SELECT
     finding_id, transcript_id, run, model, level, problem, category, cause, blame, basis, evidence,
-    call_id, kernel_id, fix_call_id, fix_kernel_id, turns_to_fix, tokens_to_fix, seconds_to_fix
+    call_id, kernel_id, fix_call_id, fix_kernel_id, turns_to_fix, tokens_to_fix, seconds_to_fix,
+    finding_id IN (SELECT finding_id FROM workarounds) AS workaround
 FROM failures JOIN transcripts USING (transcript_id)
 WHERE fixed AND kernel_id <> fix_kernel_id
     AND ($run IS NULL OR run = $run)

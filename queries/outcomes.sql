@@ -13,7 +13,9 @@ SELECT
     count(*) FILTER (not_agents_fault) AS not_agents_fault,
     round(100 * avg(correct::INT) FILTER (NOT not_agents_fault), 1) AS percent_without_those,
     count(confirmed) AS rerun,
-    count(*) FILTER (confirmed) AS confirmed
+    count(*) FILTER (confirmed) AS confirmed,
+    count(*) FILTER (confirmed AND rerun_cause = 'no_custom_kernel') AS confirmed_without_kernel,
+    count(*) FILTER (contradicted) AS contradicted
 FROM results
 WHERE attempted
     AND ($run IS NULL OR run = $run)

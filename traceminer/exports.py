@@ -27,14 +27,13 @@ def fix_pairs(connection: DuckDBPyConnection, where: str | None = None) -> Itera
     """Each failure that was the agent's, with the kernel that fixed it.
 
     Left out, since they would teach the wrong thing: pairs whose source the log does not hold
-    whole, and pairs whose fix a re-run overturned. `fix_suspicions` shows a "fix" that may only
-    have got round the failure, such as by leaving the work to PyTorch.
+    whole, and pairs whose fix is a workaround or was overturned by a re-run.
     """
     fixes = named_queries()["fixes"]
     sql = f"""
         SELECT
-            f.*, problems.code AS reference, failed.restored_code AS failed_code,
-            call.result, fix.restored_code AS fixed_code,
+            f.* EXCLUDE (workaround), problems.code AS reference,
+            failed.restored_code AS failed_code, call.result, fix.restored_code AS fixed_code,
             fix_call.purpose AS fix_check, rerun.verdict AS fix_verdict,
             failed.restored OR fix.restored AS restored,
             coalesce(suspected.categories, []) AS fix_suspicions
@@ -51,7 +50,7 @@ def fix_pairs(connection: DuckDBPyConnection, where: str | None = None) -> Itera
             FROM findings WHERE basis = 'code' GROUP BY ALL
         ) suspected
             ON suspected.transcript_id = f.transcript_id AND suspected.kernel_id = f.fix_kernel_id
-        WHERE failed_code IS NOT NULL AND fixed_code IS NOT NULL
+        WHERE failed_code IS NOT NULL AND fixed_code IS NOT NULL AND NOT workaround
             AND rerun.agreement IS DISTINCT FROM 'false_pass'
         ORDER BY f.transcript_id, call.call_index, f.finding_id"""
     chosen = None if where is None else set(selection.kernel_ids(connection, where))

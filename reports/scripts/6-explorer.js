@@ -4,7 +4,8 @@ const NOT_LOGGED = "(not logged)";
 const PAGE_ROWS = 100;
 const FILTERS = [
   "run", "model", "level", "problem", "problem_key", "outcome", "passed", "reached", "furthest",
-  "confirmed", "not_agents_fault", "flag", "claim", "logged", "verdict", "agreement", "suspect", ...FAILURE_FILTERS,
+  "confirmed", "not_agents_fault", "contradicted", "rerun_cause", "flag",
+  "claim", "logged", "verdict", "agreement", "suspect", ...FAILURE_FILTERS,
 ];
 
 const formatCount = (value) => Math.round(value).toLocaleString("en-US");

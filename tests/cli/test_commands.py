@@ -119,6 +119,11 @@ def test_compare_prints_the_flips(home):
     assert "1 problem flipped" in traceminer("compare", "model-a", "model-b", cwd=home).stdout
 
 
+def test_compare_says_when_it_has_no_reruns_to_use(home):
+    done = traceminer("compare", "model-a", "model-b", "--reruns", cwd=home)
+    assert "model-a; its rate is as logged" in done.stderr
+
+
 def test_log_text_stays_text_in_every_format():
     table = Table(["text", "number"], [(HOSTILE, -1), (" @SUM(A1)", None)])
     assert list(csv.reader(io.StringIO(as_csv(table))))[1:] == [

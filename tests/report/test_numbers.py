@@ -2,8 +2,11 @@
 
 import pytest
 
+from tests.commands import traceminer
+from tests.logs import MISMATCH, cpp_kernel, kernel, trajectory
 from tests.report import logs
 from tests.report.site import parse, transcript_page, words, write
+from tests.verdicts import record
 from traceminer.api import Database
 from traceminer.report import formats, write_report
 from traceminer.store.database import connect
@@ -39,6 +42,38 @@ def test_a_suspicion_says_so_when_a_rerun_cleared_its_kernel(tmp_path):
     page = parse(transcript_page(tmp_path / "out", "scale_1"))
     assert words(page.css_first(".finding .badge")) == "Suspicion, but re-run correct"
     assert "looks suspect" not in words(parse(tmp_path / "out" / "index.html").body)
+
+
+def test_a_pass_with_no_kernel_is_not_hidden_by_its_confirmation(db, tmp_path):
+    trajectory(tmp_path / "logs", [("submit_kernel", kernel(), None)])
+    db.ingest(tmp_path / "logs")
+    record(db, kernel(), "correct", cause="no_custom_kernel")
+    out = db.report(tmp_path / "out").parent
+    assert "Of 1 confirmed transcript, 1 ended on plain" in words(parse(out / "index.html").body)
+    assert "it has no custom kernel" in words(parse(out / "audit.html").body)
+    assert (
+        words(parse(transcript_page(out, "1_double", "model-a")).css_first(".finding .badge"))
+        == "Suspicion"
+    )
+
+
+def test_a_log_that_contradicts_itself_is_pointed_out(db, tmp_path):
+    trajectory(tmp_path / "logs", [("submit_kernel", kernel(), MISMATCH)], outcome="correct")
+    db.ingest(tmp_path / "logs")
+    out = db.report(tmp_path / "out").parent
+    assert "In 1 transcript the logged outcome" in words(parse(out / "index.html").body)
+    assert "but its submission failed" in words(
+        parse(transcript_page(out, "1_double", "model-a")).body
+    )
+    assert "In 1 transcript the logged outcome" in traceminer("failures", "--db", db.path).stdout
+
+
+def test_a_proved_failure_does_not_become_a_suspicion(db, tmp_path):
+    fenced = cpp_kernel() + "```"
+    trajectory(tmp_path / "logs", [("submit_kernel", fenced, "Syntax error")])
+    db.ingest(tmp_path / "logs")
+    record(db, fenced, "compile_error", "code_fence")
+    assert "suspicion" not in words(parse(db.report(tmp_path / "out")).css_first("header.title"))
 
 
 def test_the_first_screen_links_to_the_offending_line(report):

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from tests.commands import rows
-from tests.logs import MISMATCH, OLD_LIBRARY, REFERENCE, UNDEFINED, kernel, trajectory
+from tests.logs import MISMATCH, OLD_LIBRARY, REFERENCE, UNDEFINED, cpp_kernel, kernel, trajectory
 from tests.verdicts import record
 
 CODE = kernel()
@@ -128,3 +130,55 @@ def test_verdicts_outlast_a_changed_log_and_a_removal(db, logs):
     assert rows(db, "SELECT count(*) FROM audits") == [(2,)]
     db.remove("run-1", verifications=True)
     assert rows(db, "FROM verifications") == rows(db, "FROM kernels") == []
+
+
+def test_a_confirmed_pass_says_when_it_has_no_kernel(db, logs):
+    trajectory(logs, [("submit_kernel", CODE, None)], problem=1)
+    trajectory(logs, [("submit_kernel", cpp_kernel(), None)], problem=2)
+    db.ingest(logs)
+    record(db, CODE, "correct", cause="no_custom_kernel")
+    record(db, cpp_kernel(), "correct")
+    assert db.query("outcomes").select("confirmed", "confirmed_without_kernel").row(0) == (2, 1)
+    assert rows(db, "SELECT count(*) FROM audits WHERE explanation LIKE '%no custom%'") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("code", "device", "speedup"),
+    [(CODE, "H200", 2), (CODE, "cpu", None), (cpp_kernel(), "cpu", 2)],
+)
+def test_a_cpu_time_stands_only_for_a_cpu_kernel(db, logs, code, device, speedup):
+    trajectory(logs, [("submit_kernel", code, None)])
+    db.ingest(logs)
+    record(db, code, "correct", device=device, speedup=2.0)
+    assert rows(db, "SELECT rerun_speedup FROM results") == [(speedup,)]
+
+
+@pytest.mark.parametrize(
+    ("errors", "outcome", "contradicted"),
+    [
+        ([MISMATCH], "correct", True),
+        ([None], "incorrect", True),
+        ([None], "correct", False),
+        ([MISMATCH], "incorrect", False),
+        ([None, MISMATCH], "correct", False),  # the harness may keep the best
+        ([None], "error", False),
+        ([], "correct", False),
+    ],
+)
+def test_a_log_can_contradict_itself(db, logs, errors, outcome, contradicted):
+    calls = [("run_correctness", CODE, MISMATCH), *(("submit_kernel", CODE, e) for e in errors)]
+    trajectory(logs, calls, outcome=outcome)
+    db.ingest(logs)
+    assert rows(db, "SELECT contradicted FROM results") == [(contradicted,)]
+    assert db.query("contradictions").height == contradicted
+    assert db.query("contradictions", model="another").height == 0
+
+
+@pytest.mark.parametrize(("error", "built"), [(UNDEFINED, False), (MISMATCH, True)])
+def test_a_compile_error_outranks_the_harness_saying_compiled(db, logs, error, built):
+    result = {"compiled": True, "correctness": False, "metadata": {"runtime_error": error}}
+    logs.mkdir(exist_ok=True)
+    (logs / "eval_results.json").write_text(json.dumps({"1": result}))
+    db.ingest(logs)
+    assert rows(db, "SELECT compiled FROM tool_calls") == [(True,)]
+    assert rows(db, "SELECT built FROM results") == [(built,)]

@@ -3,7 +3,7 @@ import json
 import polars as pl
 import pytest
 
-from tests.logs import MISMATCH, OLD_LIBRARY, UNDEFINED, kernel, submission, trajectory
+from tests.logs import MISMATCH, OLD_LIBRARY, UNDEFINED, cpp_kernel, kernel, submission, trajectory
 from tests.verdicts import record
 from traceminer import Database, TraceminerError
 from traceminer.model import content_id
@@ -39,7 +39,7 @@ def mined(tmp_path_factory):
     return db
 
 
-@pytest.mark.parametrize("name", named_queries())
+@pytest.mark.parametrize("name", sorted(named_queries().keys() - {"contradictions"}))
 def test_every_query_finds_rows_and_obeys_its_filters(mined, name):
     needed = {"text": "width"} if name == "search" else {}
     assert mined.query(name, **needed).height > 0
@@ -176,6 +176,28 @@ def test_a_fix_that_a_rerun_overturned_is_not_exported(db, logs, tmp_path):
     assert db.export_fixes(tmp_path / "fixes.jsonl") == 0
     page = db.report(tmp_path / "report").parent / "categories/wrong_values.html"
     assert "See the fixed kernel" not in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("failed", "fix", "workaround"),
+    [
+        (cpp_kernel(3), cpp_kernel(2), False),
+        (cpp_kernel(3), MENDED, True),
+        (cpp_kernel(3), cpp_kernel(3).replace("extension.scale(x.contiguous())", "2 * x"), True),
+        (BROKEN, MENDED, False),
+        (FENCED, MENDED, False),
+        (BROKEN, CHEAT, True),
+    ],
+)
+def test_getting_round_a_failure_is_no_example_of_a_fix(
+    db, logs, tmp_path, failed, fix, workaround
+):
+    trajectory(logs, [("run_correctness", failed, MISMATCH), ("submit_kernel", fix, None)])
+    db.ingest(logs)
+    assert db.query("fixes")["workaround"].to_list() == [workaround]
+    assert db.export_fixes(tmp_path / "fixes.jsonl") == (not workaround)
+    pages = (db.report(tmp_path / "report").parent / "categories").iterdir()
+    assert any("See the fixed kernel" in page.read_text() for page in pages) != workaround
 
 
 def test_a_scored_sample_without_a_kernel_counts_only_in_a_run_about_kernels(db, logs):

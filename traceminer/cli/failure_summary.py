@@ -30,6 +30,9 @@ def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
         about = reads.table(connection, "FROM categories WHERE category = $c", {"c": category})
         shown = limit and reads.table(connection, "failure_examples", {**filters, "limit": limit})
         suspicions = reads.table(connection, "suspicions", filters)
+        of_runs = {name: filters[name] for name in ("run", "model", "level")}
+        whole_runs = not any(filters[name] for name in filters.keys() - of_runs.keys())
+        contradictions = reads.table(connection, "contradictions", of_runs) if whole_runs else None
     if counts.rows:
         _print_blame(counts)
         for row in about.dicts():
@@ -44,6 +47,11 @@ def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
         print_table(suspicions)
         if any(row["logged_correct"] for row in suspicions.dicts()):
             say("\nRe-run those logged correct with: traceminer verify --where suspicious_passes")
+    if contradictions and contradictions.rows:
+        say(
+            f"\nIn {counted(len(contradictions.rows), 'transcript')} the logged outcome goes "
+            "against the submission's own result: traceminer query contradictions"
+        )
 
 
 def _print_blame(counts: reads.Table) -> None:

@@ -146,6 +146,8 @@ def compare(
 
     grouping = cast("Literal['run', 'model'] | None", by and by.value)
     found = Database(db).compare(a, b, by=grouping, agent_only=agent_only, reruns=reruns)
+    if reruns:
+        statistics.warn_without_reruns(Database(db).path, found)
     if as_json:
         say(json.dumps(asdict(found)))
     else:

@@ -28,7 +28,9 @@ def folder_option(help_text: str, *names: str) -> object:
 Db = Annotated[Path | None, file_option("The database. Default: traceminer.duckdb.")]
 Problems = Annotated[Path | None, folder_option("Reference problems, for logs that hold none.")]
 Rules = Annotated[Path | None, file_option("Your own categories and rules, in TOML.")]
-ReportFolder = Annotated[Path | None, folder_option("The report's. Default: traceminer-report.")]
+ReportFolder = Annotated[
+    Path | None, folder_option("Where the report goes. Default: traceminer-report.")
+]
 OpenReport = Annotated[bool, Option("--open", help="Open the report in a browser.")]
 Redact = Annotated[bool, Option("--redact", help="Mask home paths and likely keys in the report.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Cores to use.")]

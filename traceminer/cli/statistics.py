@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from traceminer.cli.formats import print_table
 from traceminer.cli.terminal import say, warn
 from traceminer.comparison import Comparison
 from traceminer.diagnose.scoring import Score
 from traceminer.errors import TraceminerError
-from traceminer.store.reads import Table
+from traceminer.store.database import connect
+from traceminer.store.reads import Table, table
 from traceminer.text import counted
 
 
@@ -28,6 +31,14 @@ def print_comparison(found: Comparison) -> None:
         say(f"\n{counted(len(found.flips), 'problem')} flipped:\n")
         flips = [(flip.problem, f"{flip.rate_a:.0%}", f"{flip.rate_b:.0%}") for flip in found.flips]
         print_table(Table(["problem", found.a.name, found.b.name], flips))
+
+
+def warn_without_reruns(db: Path, found: Comparison) -> None:
+    sql = f"FROM results WHERE {found.by} = $name AND rerun_verdict <> 'inconclusive' LIMIT 1"
+    with connect(db) as connection:
+        for side in (found.a, found.b):
+            if not table(connection, sql, {"name": side.name}).rows:
+                warn(f"No re-run has settled a final kernel of {side.name}; its rate is as logged.")
 
 
 def print_score(found: Score) -> None:

@@ -30,9 +30,14 @@ _ANCHOR = r"""'finding-' || regexp_replace(
 _LINE = """coalesce(line, min(line) FILTER (basis = 'code') OVER (
     PARTITION BY transcript_id, kernel_id, category,
         if(stage IN ('output', 'integrity'), NULL, cause)))"""
-_CLEARED = """basis = 'code' AND NOT is_failure AND (transcript_id, kernel_id) IN (
-    SELECT (transcript_id, kernel_id) FROM reruns
-    WHERE protocol = 'strict' AND verdict = 'correct')"""
+_CLEARED = """basis = 'code' AND NOT is_failure AND EXISTS (
+    FROM reruns r WHERE r.transcript_id = findings.transcript_id
+        AND r.kernel_id = findings.kernel_id AND r.protocol = 'strict' AND r.verdict = 'correct'
+        AND (r.cause, findings.category) IS DISTINCT FROM ('no_custom_kernel', 'kernel_not_used'))
+"""
+# One that a failure of its kernel bears out is counted as that failure alone.
+_SUSPICION = """basis = 'code' AND NOT bool_or(is_failure) OVER (
+    PARTITION BY transcript_id, kernel_id, category)"""
 # Temporary tables of these names hide the real ones, so every query sees the chosen transcripts
 # alone, and each costly view is worked out once.
 _COPIES = {
@@ -41,7 +46,8 @@ _COPIES = {
     "turns": "*",
     "tool_calls": "* EXCLUDE (arguments, result)",
     "checks": "* EXCLUDE (arguments, result)",
-    "findings": f"* REPLACE ({_LINE} AS line), {_ANCHOR} AS anchor, {_CLEARED} AS cleared",
+    "findings": f"""* REPLACE ({_LINE} AS line), {_ANCHOR} AS anchor, {_CLEARED} AS cleared,
+        {_SUSPICION} AS is_suspicion""",
     "flags": "*",
     "reruns": "*",
     "audits_by_protocol": "*",

@@ -41,6 +41,8 @@ class Outcomes:
     confirmed: int
     unjudged: int
     correct_rerun: int
+    without_kernel: int
+    contradicted: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,7 @@ class Verdicts:
     inconclusive: int
     suspect: int
     unlogged: int
+    sourceless: int
 
     @property
     def overturned(self) -> int:
@@ -105,7 +108,7 @@ class Tallies:
 _TOTALS = """
     FROM (SELECT count(*), count(DISTINCT model), count(DISTINCT run) FROM transcripts),
         (SELECT count(*) FROM failures),
-        (SELECT count(*) FROM findings WHERE basis = 'code' AND NOT is_failure),
+        (SELECT count(*) FROM findings WHERE is_suspicion),
         (SELECT sum(output_tokens),
             sum(coalesce(turn_seconds, llm_seconds + tool_seconds, llm_seconds, tool_seconds))
         FROM turns)"""
@@ -115,7 +118,9 @@ _OUTCOMES = """
         count(*) FILTER (correct) AS correct,
         count(*) FILTER (confirmed) AS confirmed,
         count(*) FILTER (correct IS NULL) AS no_logged_verdict,
-        count(confirmed) FILTER (correct) AS correct_and_rerun
+        count(confirmed) FILTER (correct) AS correct_and_rerun,
+        count(*) FILTER (confirmed AND rerun_cause = 'no_custom_kernel') AS without_kernel,
+        count(*) FILTER (contradicted) AS contradicted
     FROM results WHERE attempted"""
 _CATEGORIES = """
     SELECT category, count(*) AS failures, count(DISTINCT transcript_id) AS transcripts,
@@ -143,7 +148,8 @@ _VERDICTS = f"""
         count(*) FILTER (a.agreement = 'false_fail') AS false_fail,
         count(a.logged) FILTER (a.agreement = 'inconclusive') AS inconclusive,
         count(*) FILTER ({SUSPECT}) AS suspect,
-        count(a.verdict) FILTER (c.ok IS NULL) AS rerun_without_logged_verdict
+        count(a.verdict) FILTER (c.ok IS NULL) AS rerun_without_logged_verdict,
+        count(c.ok) FILTER (c.kernel_id IS NULL) AS logged_without_source
     FROM checks c LEFT JOIN audits a USING (call_id)"""
 
 

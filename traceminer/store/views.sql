@@ -98,6 +98,7 @@ SELECT
             WHEN agreement = 'false_fail' AND verdict <> 'correct' THEN 'It builds here.'
         END,
         nullif(reason, ''),
+        if(verdict = 'correct' AND cause = 'no_custom_kernel', 'PyTorch does all the work: it has no custom kernel.', NULL),
         harness_gap,
         if(agreement = 'false_fail' AND harness_gap IS NULL,
             'The logged ' || logged_category || ' did not recur.', NULL)
@@ -208,12 +209,33 @@ SELECT * FROM rerun_findings;
 CREATE OR REPLACE VIEW failures AS
 SELECT * FROM findings WHERE is_failure;
 
+-- A fixed failure whose fix, by the code rules, only got round it, such as by leaving the work to PyTorch.
+CREATE OR REPLACE VIEW workarounds AS
+WITH dishonest AS MATERIALIZED (
+    SELECT transcript_id, kernel_id, category, cause, evidence
+    FROM rule_findings WHERE basis = 'code' AND stage = 'integrity'
+)
+SELECT
+    f.finding_id, f.transcript_id, f.kernel_id, f.fix_kernel_id,
+    min(fix.evidence) AS evidence -- what is wrong with the fix, and was not with the failed kernel
+FROM failures f
+JOIN dishonest fix ON fix.transcript_id = f.transcript_id AND fix.kernel_id = f.fix_kernel_id
+ANTI JOIN dishonest already ON already.transcript_id = f.transcript_id AND already.kernel_id = f.kernel_id
+    AND (already.category, already.cause) IS NOT DISTINCT FROM (fix.category, fix.cause)
+JOIN kernel_sources failed ON failed.kernel_id = f.kernel_id
+-- The rules can't read a source that does not parse, so only the loss of its whole kernel shows.
+WHERE if(fix.cause = 'no_custom_kernel', failed.backend <> 'torch', f.stage <> 'source')
+GROUP BY ALL;
+
 -- How one transcript ended.
 CREATE OR REPLACE VIEW results AS
 WITH calls AS (
     SELECT
         transcript_id,
-        bool_or(ok OR compiled) AS any_built,
+        -- A harness that only imports a kernel says "compiled" of one that builds late and fails.
+        bool_or(ok OR (compiled AND unbuilt.call_id IS NULL)) AS any_built,
+        bool_or(ok) FILTER (purpose = 'submit') AS any_submission_passed,
+        bool_and(ok) FILTER (purpose = 'submit') AS all_submissions_passed,
         count(ok) > 0 AS any_result,
         -- The submission where there is one, else the last result.
         arg_max(
@@ -221,7 +243,11 @@ WITH calls AS (
                 speedup: ref_runtime_ms / nullif(runtime_ms, 0)},
             call_index + if(purpose = 'submit', 2e9, if(ok IS NOT NULL, 1e9, 0))
         ) AS last
-    FROM checks GROUP BY ALL
+    FROM checks LEFT JOIN (
+        SELECT DISTINCT call_id FROM rule_findings
+        WHERE is_failure AND fails_call AND category IN ('compile_error', 'link_error')
+    ) unbuilt USING (call_id)
+    GROUP BY ALL
 ), versions AS (
     SELECT
         transcript_id,
@@ -259,6 +285,10 @@ WITH calls AS (
         END AS correct,
         coalesce(c.any_built, false) OR coalesce(f.ran, false) AS any_built,
         coalesce(c.any_result, false) AS any_result,
+        coalesce(CASE
+            WHEN t.outcome = 'correct' THEN NOT c.any_submission_passed
+            WHEN t.outcome IN ('incorrect', 'compile_fail') THEN c.all_submissions_passed
+        END, false) AS contradicted,
         c.last.call_id AS final_call_id,
         coalesce(v.final_kernel_id, if(c.transcript_id IS NULL, v.last_kernel_id, c.last.kernel_id)) AS final_kernel_id,
         c.last.speedup AS speedup,
@@ -276,7 +306,7 @@ SELECT
     problem_key, -- the same for every transcript on this problem; NULL when the log does not name it
     outcome,
     attempted, -- it holds a kernel or a build or test, or was scored in a run that wanted one
-    CASE WHEN correct OR any_built THEN true WHEN any_result OR NOT correct THEN false END AS built, -- any attempt built, by the log
+    CASE WHEN NOT attempted THEN NULL WHEN correct OR any_built THEN true WHEN any_result OR NOT correct THEN false END AS built, -- any attempt built, by the log
     correct, -- by the log; NULL when it does not say
     r.verdict AS rerun_verdict, -- of the final kernel
     if(r.verdict <> 'inconclusive', correct AND r.verdict = 'correct', NULL) AS confirmed, -- logged correct and re-run correct; NULL when no re-run settled it
@@ -284,8 +314,11 @@ SELECT
     coalesce(NOT correct AND last_blame IN ('harness', 'environment'), false) AS not_agents_fault, -- it ended on a failure of the harness or the machine
     final_call_id, final_kernel_id,
     if(correct, l.speedup, NULL) AS speedup, -- as logged
-    r.speedup AS rerun_speedup,
+    if(r.device IS DISTINCT FROM 'cpu' OR k.backend = 'cpp', r.speedup, NULL) AS rerun_speedup, -- timed on a CPU only for a C++ kernel
     turns, input_tokens, output_tokens, l.seconds, failures,
-    last_category -- of its last failure
+    last_category, -- of its last failure, even if it went on to pass
+    contradicted, -- the log's outcome says one thing and the results of its submissions the other; correct follows the outcome
+    r.cause AS rerun_cause -- no_custom_kernel marks a correct re-run that is plain PyTorch
 FROM logged l
-LEFT JOIN reruns r ON r.transcript_id = l.transcript_id AND r.kernel_id = l.final_kernel_id AND r.is_best;
+LEFT JOIN reruns r ON r.transcript_id = l.transcript_id AND r.kernel_id = l.final_kernel_id AND r.is_best
+LEFT JOIN kernel_sources k ON k.kernel_id = r.kernel_id;

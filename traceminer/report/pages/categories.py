@@ -67,7 +67,7 @@ _CATEGORIES = """
         coalesce(failures, 0), coalesce(suspicions, 0), coalesce(findings, 0)
     FROM categories k FULL JOIN (
         SELECT category, min(stage) AS stage, count(*) FILTER (is_failure) AS failures,
-            count(*) FILTER (basis = 'code' AND NOT is_failure) AS suspicions, count(*) AS findings
+            count(*) FILTER (is_suspicion) AS suspicions, count(*) AS findings
         FROM findings GROUP BY category
     ) f USING (category)
     ORDER BY 5 DESC, 6 DESC, 7 DESC, category"""

@@ -58,8 +58,9 @@ def examples(source: Source, limit: int, condition: str) -> list[Example]:
 
 def fixes(source: Source, limit: int) -> dict[str, list[Fix]]:
     """The shortest diffs of each category, since those show what mattered."""
-    # An edit after a fault of the machine did not fix it, nor did one that a re-run fails.
+    # Not an edit after a fault of the machine, a workaround, or one that a re-run fails.
     condition = """is_failure AND fixed AND blame = 'agent' AND fix_kernel_id <> kernel_id
+        AND finding_id NOT IN (SELECT finding_id FROM workarounds)
         AND fix_call_id NOT IN (SELECT call_id FROM audits WHERE agreement = 'false_pass')"""
     findings = _varied(source, _FIX_CANDIDATES, condition, "turns_to_fix")
     pairs = {(f.category, f.kernel_id, f.fix_kernel_id): f for f in findings}

@@ -35,6 +35,7 @@ _TRANSCRIPTS = f"""
             || if(confirmed, ['confirmed'], []), []) AS reached,
         {_yes_or_no("confirmed")} AS confirmed,
         {_yes_or_no("not_agents_fault")} AS not_agents_fault,
+        {_yes_or_no("contradicted")} AS contradicted, rerun_cause,
         r.failures, r.turns, r.output_tokens AS tokens, round(r.seconds, 1) AS seconds,
         coalesce(g.flags, []) AS flag
     FROM numbered JOIN transcripts t USING (transcript_id) JOIN results r USING (transcript_id)
@@ -76,7 +77,7 @@ def explorer_rows(source: Source) -> str:
     queries = {
         "transcripts": _TRANSCRIPTS,
         "failures": _FINDINGS.format(condition="is_failure"),
-        "suspicions": _FINDINGS.format(condition="basis = 'code' AND NOT is_failure"),
+        "suspicions": _FINDINGS.format(condition="is_suspicion"),
         "verdicts": _VERDICTS,
     }
     tables = "".join(f"{name}: {_quoted(_table(source, sql))},\n" for name, sql in queries.items())

@@ -30,7 +30,7 @@ _PLACE_KERNELS = """
     FROM batches JOIN kernel_versions USING (transcript_id) JOIN kernel_sources USING (kernel_id)"""
 _HEADERS = """(
     SELECT t.*, p.code AS reference, n.reference_name, r.input_tokens, r.output_tokens,
-        r.seconds AS total_seconds, r.rerun_verdict, r.speedup, r.rerun_speedup
+        r.seconds AS total_seconds, r.rerun_verdict, r.speedup, r.rerun_speedup, r.contradicted
     FROM transcripts t JOIN results r USING (transcript_id)
     LEFT JOIN problems p USING (reference_id)
     LEFT JOIN (SELECT reference_id, min(name) AS reference_name FROM problem_files GROUP BY ALL) n

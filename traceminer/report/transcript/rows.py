@@ -38,6 +38,7 @@ class Header:
     rerun_verdict: str | None
     speedup: float | None
     rerun_speedup: float | None
+    contradicted: bool
 
 
 @dataclass(slots=True)
