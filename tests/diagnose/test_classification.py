@@ -11,6 +11,9 @@ from traceminer.taxonomy import CATEGORIES
 
 # Category/cause/blame, then the output. A blame left out is the agent's.
 OUTPUTS = """
+wrong_values/  All close: False
+wrong_values/  allclose(atol=1e-4): False
+wrong_values/  Loading extension module scale...\\nFalse
 compile_error/missing_include  a/cuda.cu(8): error: namespace "at::cuda" has no member "CUDAGuard"
 compile_error/no_such_member  cuda.cu(8): error: namespace "at::cuda" has no member "launchAll"
 compile_error/undefined_identifier  k.hip:3:5: error: use of undeclared identifier 'lane'

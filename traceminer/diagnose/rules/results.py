@@ -24,7 +24,8 @@ RULES = (
         r"(?i:(?:outputs?|output\[\d+\]|results?|values?|numerical) (?:mismatch|differ\b"
         r"|(?:do(?:es)? ?n.t|did "
         r"not) match)|are not (?:close|equal)|Not equal to tolerance|Mismatched elements"
-        r"|mismatch found|exceeds? (?:the )?tolerance|allclose\W{1,3}(?:false|failed))"
+        r"|mismatch found|exceeds? (?:the )?tolerance"
+        r"|all ?close(?: ?\([^()\n]{0,60}\))?\W{1,3}(?:false|failed))"
         r"|INCORRECT_NUMERICAL|where False = .*allclose"
         r"|^(?:> +)?assert (?:(?:torch|np)\.(?:allclose|equal)\(|.{0,80}(?:diff|err"
         r"|\.abs\().{0,80} <)",
@@ -37,7 +38,8 @@ VERDICT_RULES = (
     Rule(
         "wrong_values",
         None,
-        r"\(\d+ / \d+\) trials|correctness_(?:trials|issue)|max_difference|(?i:\bmismatch"
+        r"^False\Z"  # all that `print(torch.allclose(...))` leaves
+        r"|\(\d+ / \d+\) trials|correctness_(?:trials|issue)|max_difference|(?i:\bmismatch"
         r"|\b(?:correct(?:ness)?|match(?:es)?)(?: check| test)?\W{1,4}(?:false|fail)"
         r"|\bincorrect\b|wrong answer|\bmax\w*[ _](?:abs\w*[ _])?(?:diff|err)\w*\W{1,3}[\dn]"
         r"(?!.*\b(?-i:PASS|PASSED|OK)\W*$))",
