@@ -168,6 +168,7 @@ struct OptionalCUDAGuard {
   explicit OptionalCUDAGuard(optional<Device>);
   explicit OptionalCUDAGuard(optional<DeviceIndex>);
 };
+struct CUDAErrorLogCapture { CUDAErrorLogCapture(); };
 template <class... T> void c10_cuda_check_implementation(const T&...);
 }  // namespace cuda
 
