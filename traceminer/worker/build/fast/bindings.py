@@ -13,9 +13,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from traceminer.worker.build import cache, toolchain
-from traceminer.worker.build.fast.overlay import inline_static_templates
-from traceminer.worker.build.fast.steps import Declined, read, step, write
+from traceminer.worker.build import cache
+from traceminer.worker.build.fast.overlay import copy_pybind11
+from traceminer.worker.build.fast.steps import Declined, step, write
 
 _ALSO_LARGE = (
     "initialize_generic",
@@ -66,11 +66,7 @@ def runtime(compiler: list[str], identity: object, held: ExitStack) -> Runtime:
 
 
 def _copy_headers(folder: Path, edit: Callable[[re.Match[str]], str]) -> None:
-    include = toolchain.torch_folder() / "include"
-    for header in (include / "pybind11").rglob("*.h"):
-        copy = folder / header.relative_to(include)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        write(copy, inline_static_templates(_LARGE.sub(edit, read(header))))
+    copy_pybind11(folder, lambda header: _LARGE.sub(edit, header))
 
 
 def _always_emitted(found: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -32,14 +33,19 @@ def pybind11_flag(held: ExitStack) -> str:
     """As `include_flag`, for a pybind11 that costs nothing in a file that does not use it."""
 
     def make(folder: Path) -> None:
-        include = toolchain.torch_folder() / "include"
-        for header in (include / "pybind11").rglob("*.h"):
-            copy = folder / header.relative_to(include)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            write(copy, inline_static_templates(read(header)).replace(_WHAT, f"inline {_WHAT}"))
+        copy_pybind11(folder, lambda header: header.replace(_WHAT, f"inline {_WHAT}"))
 
     key = cache.digest(toolchain.torch_identity(), _WHAT) + "-overlay"
     return f"-isystem{held.enter_context(cache.entry(cache.HEADERS, key, make))}"
+
+
+def copy_pybind11(folder: Path, edit: Callable[[str], str]) -> None:
+    """Write torch's pybind11 headers into `folder`, edited, with their static templates inline."""
+    include = toolchain.torch_folder() / "include"
+    for header in (include / "pybind11").rglob("*.h"):
+        copy = folder / header.relative_to(include)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        write(copy, inline_static_templates(edit(read(header))))
 
 
 def inline_static_templates(header: str) -> str:
