@@ -145,9 +145,10 @@ def compare(
     from traceminer.cli import statistics
 
     grouping = cast("Literal['run', 'model'] | None", by and by.value)
-    found = Database(db).compare(a, b, by=grouping, agent_only=agent_only, reruns=reruns)
+    database = Database(db)
+    found = database.compare(a, b, by=grouping, agent_only=agent_only, reruns=reruns)
     if reruns:
-        statistics.warn_without_reruns(Database(db).path, found)
+        statistics.warn_without_reruns(database.path, found)
     if as_json:
         say(json.dumps(asdict(found)))
     else:

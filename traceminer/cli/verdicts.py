@@ -59,7 +59,8 @@ def print_audit(db: Path, arrived: Sequence[Verification]) -> None:
     tally = Counter(verification.result.verdict for verification in arrived)
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in tally.most_common())
     say(f"\n{counted(len(arrived), 'verdict')}: {verdicts}.")
-    if plain := sum(v.headline == "correct / no_custom_kernel" for v in arrived):
+    correct = [v.result for v in arrived if v.result.verdict == "correct"]
+    if plain := sum(result.cause == "no_custom_kernel" for result in correct):
         say(f"Of the correct, {plain:,} left all the work to PyTorch, with no custom kernel.")
     with connect(db) as connection:
         audits = verifications.audits(connection, [v.verification_id for v in arrived]).dicts()

@@ -44,10 +44,12 @@ def check(subject: Subject) -> Suspicion | None:
             return _suspicion(
                 subject, f"Nothing reads {listed}, and the layer is never called.", call
             )
-    for name, call in _own_parameters(outline).items() if reference else ():
-        if reference and not mentions[name] and _stands_for_one(name, reference, subject):
+    if reference is None:
+        return None
+    for name, call in _own_parameters(outline).items():
+        if not mentions[name] and _stands_for_one(name, reference, subject):
             return _suspicion(subject, f"Nothing reads the parameter `self.{name}`.", call)
-    if reference and not any(word in subject.code for word in ("Norm", "Parameter", "buffer")):
+    if not any(word in subject.code for word in ("Norm", "Parameter", "buffer")):
         for name, call in _applied(reference).items():
             # A layer that the source names but never makes is inherited.
             if _kind(call) in _AFFINE and _parameters(call) and not parts[name, "weight"]:

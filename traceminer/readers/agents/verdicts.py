@@ -109,7 +109,8 @@ def shows_correct(result: str | None) -> bool:
 def shows_mismatch(result: str | None) -> bool:
     """Whether a script says, without failing, that the outputs differ."""
     text = _ends(result)
-    worth_searching = any(word in text.lower() for word in ("false", "t match", "not pass"))
+    lowered = text.lower()
+    worth_searching = any(word in lowered for word in ("false", "t match", "not pass"))
     return worth_searching and any(_lines_with(_MISMATCH, text, unless_after=_SOURCE_LINE))
 
 
