@@ -1,0 +1,1 @@
+"""A kernel's source: its files, its syntax and what it is written in."""
