@@ -41,5 +41,5 @@ $(BIN)/python:
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/python -c "import torch" 2>/dev/null || $(PIP) "$(TORCH)"
-	$(PIP) --editable ".[verify,ray,dev]"
+	$(PIP) --editable ".[verify,ray,scan,dev]"
 	@touch $@

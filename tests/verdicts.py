@@ -2,7 +2,7 @@
 
 from tests.commands import rows
 from traceminer import Verification, VerifyOptions
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 from traceminer.verify import campaign, journal
 from traceminer.verify.targets import Choice
 from traceminer.worker.job import Result

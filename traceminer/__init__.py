@@ -16,9 +16,9 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from traceminer.analysis.comparison import Comparison
     from traceminer.api import Database
-    from traceminer.comparison import Comparison
-    from traceminer.errors import TraceminerError
+    from traceminer.core.exceptions import TraceminerError
     from traceminer.ingest.pipeline import IngestSummary
     from traceminer.verify.options import VerifyOptions
     from traceminer.verify.records import Verification
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 
 # Imported on first use: `--help` and a bare GPU host must not need DuckDB.
 _HOMES = {
-    "Comparison": "comparison",
+    "Comparison": "analysis.comparison",
     "Database": "api",
     "IngestSummary": "ingest.pipeline",
-    "TraceminerError": "errors",
+    "TraceminerError": "core.exceptions",
     "Verification": "verify.records",
     "VerifyOptions": "verify.options",
     "verify_file": "verify.single",

@@ -9,19 +9,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from traceminer import config, exports
-from traceminer.config import PathLike
-from traceminer.errors import TraceminerError
-from traceminer.progress import Progress, silent
+from traceminer.analysis import exports
+from traceminer.core.exceptions import TraceminerError
 from traceminer.store import details, reads, removal, selection
 from traceminer.store.database import connect
 from traceminer.store.files import Labels
 from traceminer.store.named_queries import Value
+from traceminer.support import config
+from traceminer.support.config import PathLike
+from traceminer.support.progress import Progress, silent
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from traceminer.comparison import Comparison, Grouping
+    from traceminer.analysis.comparison import Comparison, Grouping
     from traceminer.diagnose.scoring import Score
     from traceminer.ingest.pipeline import IngestSummary
     from traceminer.verify.options import VerifyOptions
@@ -120,7 +121,7 @@ class Database:
         reruns: bool = False,
     ) -> Comparison:
         """Compare two runs or models on the problems that both tried."""
-        from traceminer.comparison import compare
+        from traceminer.analysis.comparison import compare
 
         with connect(self.path) as connection:
             return compare(connection, a, b, by, agent_only=agent_only, use_reruns=reruns)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.build import tiny
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.worker import build
 from traceminer.worker.build import toolchain
 

@@ -13,7 +13,7 @@ from tests.commands import ROOT, command, environment, traceminer
 from tests.logs import UNDEFINED, kernel, submission, trajectory
 from traceminer import Database, __version__
 from traceminer.cli.formats import as_csv, as_json, as_markdown, as_table
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 from traceminer.store.reads import Table
 
 HOSTILE = "=HYPERLINK(1) | <b>__global__</b> 256*4096\x1b]0;title\x07\nnext line"

@@ -7,7 +7,7 @@ from tests.commands import ROOT
 from tools.reference_pages import pages
 from traceminer import Database
 from traceminer.cli import app
-from traceminer.taxonomy import CATEGORIES
+from traceminer.core.taxonomy import CATEGORIES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

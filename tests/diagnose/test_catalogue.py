@@ -1,10 +1,10 @@
 from pathlib import Path
 
+from traceminer.core.taxonomy import CATEGORIES, STAGES
 from traceminer.diagnose import rules
 from traceminer.diagnose.catalogue import render_catalogue
 from traceminer.diagnose.causes import CAUSES
 from traceminer.diagnose.flags import FLAGS
-from traceminer.taxonomy import CATEGORIES, STAGES
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from traceminer.core.taxonomy import CATEGORIES
 from traceminer.diagnose import classify
-from traceminer.taxonomy import CATEGORIES
 
 # Category/cause/blame, then the output. A blame left out is the agent's.
 OUTPUTS = """

@@ -13,7 +13,7 @@ from tests.diagnose.transcripts import (
     mismatch,
     transcript,
 )
-from traceminer.model import KernelFile
+from traceminer.core.model import KernelFile
 
 UNUSED = kernel().replace("scale[(1,)](x, x.numel())", "x = x * 2")
 

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from traceminer.core.model import Transcript
 from traceminer.diagnose import RuleSet, diagnose
 from traceminer.diagnose.scoring import read_labels, score_failures
 from traceminer.kernels import extract
-from traceminer.model import Transcript
 from traceminer.readers import discover, load_readers, read_file
 
 ROOT = Path(__file__).parents[2]

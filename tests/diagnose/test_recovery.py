@@ -10,7 +10,7 @@ from tests.diagnose.transcripts import (
     mismatch,
     transcript,
 )
-from traceminer.model import Message
+from traceminer.core.model import Message
 
 WRONG = mismatch(1)
 

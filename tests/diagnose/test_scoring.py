@@ -1,7 +1,7 @@
 import pytest
 
+from traceminer.core.exceptions import TraceminerError
 from traceminer.diagnose.scoring import read_labels, score_failures
-from traceminer.errors import TraceminerError
 
 HEAD = "path,level,problem,sample,call_index,category\n"
 

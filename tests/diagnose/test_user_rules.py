@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.diagnose.transcripts import ILLEGAL, call, diagnosis, transcript
+from traceminer.core.exceptions import TraceminerError
 from traceminer.diagnose import RuleSet, classify
-from traceminer.errors import TraceminerError
 
 RULE = "[[rule]]\ncategory = 'timeout'\n"
 

@@ -1,8 +1,8 @@
 """Build small transcripts for tests."""
 
+from traceminer.core.model import Message, ToolCall, Transcript, Turn
 from traceminer.diagnose import RuleSet, diagnose
 from traceminer.kernels import extract
-from traceminer.model import Message, ToolCall, Transcript, Turn
 
 UNDEFINED = 'cuda.cu(9): error: identifier "tile" is undefined'
 ILLEGAL = "RuntimeError: CUDA error: an illegal memory access was encountered"

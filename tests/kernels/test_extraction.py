@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from tests.kernels.sources import CUDA, collapse, edited, model, strip
+from traceminer.core.model import KernelFile, Message, ToolCall, Transcript, Turn
 from traceminer.kernels import extract
-from traceminer.model import KernelFile, Message, ToolCall, Transcript, Turn
 
 A, B, C, D = (edited(CUDA, "2 * x", f"{factor} * x") for factor in range(3, 7))
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from tests.kernels.sources import CUDA, collapse, model, strip
 from tools.samples.catalogue import load_kernels
+from traceminer.core.model import Message, Problem, ToolCall, Transcript
 from traceminer.diagnose.code import check_code
 from traceminer.kernels import ProblemLibrary, analyse, extract, locate
-from traceminer.model import Message, Problem, ToolCall, Transcript
 
 SAMPLES = [(kernel.code, kernel.reference) for kernel in load_kernels().values()]
 DIAGNOSTICS = ["cuda.cu(9): error: no", "main.cpp:2:1: error: no", 'File "<string>", line 9, in f']

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.kernels.sources import collapse, model
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import ToolCall, Transcript
 from traceminer.kernels import ProblemLibrary, extract, load_problems
-from traceminer.model import ToolCall, Transcript
 
 LINEAR = "self.fc = nn.Linear(4, 4)"
 FILES = {

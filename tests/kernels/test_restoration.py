@@ -6,8 +6,8 @@ import pytest
 from benchmarks import restoration
 from benchmarks.real_kernels import real_kernels
 from tests.kernels.sources import CUDA, collapse, edited, model, strip
+from traceminer.core.model import content_id
 from traceminer.kernels import analyse
-from traceminer.model import content_id
 
 BODIES = {
     "a loop's variable keeps a line in the loop": """

@@ -4,7 +4,7 @@ import html
 import json
 from dataclasses import replace
 
-from traceminer.model import Skip, Transcript
+from traceminer.core.model import Skip, Transcript
 from traceminer.readers import load_readers, read_file
 
 REFERENCE = """import torch

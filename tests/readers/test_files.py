@@ -15,8 +15,8 @@ import zstandard
 
 from tests.readers import logs
 from tests.readers.logs import LOGS, read, read_one, substance, write
-from traceminer.errors import TraceminerError
-from traceminer.model import Skip
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Skip
 from traceminer.readers import discover, load_readers
 from traceminer.readers.files import limits
 

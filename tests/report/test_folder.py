@@ -10,7 +10,7 @@ import pytest
 
 from tests.report import logs
 from tests.report.site import files, transcript_page, write
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.report.folder import MANIFEST, claimed
 from traceminer.report.transcript import batches, writing
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from tests.report import logs
 from tests.report.site import files, parse, transcript_page, words, write
 from traceminer.api import Database
+from traceminer.core.text import printable
 from traceminer.report import code, links
 from traceminer.report.redact import MASK, redact
 from traceminer.store.database import connect
-from traceminer.text import printable
 
 SOURCES = st.text("ab\n\N{LINE SEPARATOR}", max_size=30)
 

@@ -6,8 +6,8 @@ import pytest
 from tests.logs import MISMATCH, OLD_LIBRARY, UNDEFINED, cpp_kernel, kernel, submission, trajectory
 from tests.verdicts import record
 from traceminer import Database, TraceminerError
-from traceminer.model import content_id
-from traceminer.stats import paired_interval, sign_test, wilson
+from traceminer.analysis.stats import paired_interval, sign_test, wilson
+from traceminer.core.model import content_id
 from traceminer.store import selection
 from traceminer.store.database import connect
 from traceminer.store.named_queries import named_queries

@@ -9,7 +9,7 @@ from tests.commands import ROOT, environment, rows, start, traceminer, wait_unti
 from tests.logs import REFERENCE, cpp_kernel, trajectory
 from tests.verdicts import outcomes
 from traceminer import VerifyOptions
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 from traceminer.store.database import connect
 from traceminer.verify.journal import pending_folder
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.worker.sources import CORRECT, DOUBLE, EXTENSION, kernel, outcome, problem
 from tests.worker.test_containment import DAEMON, eventually, running
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.worker import gate, machine
 from traceminer.worker.batch import run_batch
 from traceminer.worker.job import Job, Result, Settings

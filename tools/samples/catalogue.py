@@ -7,7 +7,7 @@ import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 
 HERE = Path(__file__).parent
 TRACES = HERE.parents[1] / "sample_traces"

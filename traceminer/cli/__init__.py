@@ -12,8 +12,8 @@ import typer
 
 from traceminer import __version__
 from traceminer.cli import exporting, ingesting, maintenance, mining, reporting, verifying
-from traceminer.errors import TraceminerError
-from traceminer.text import printable
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.text import printable
 
 app = typer.Typer(
     name="traceminer",

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from traceminer.cli import options as o
 from traceminer.cli.terminal import say
-from traceminer.errors import TraceminerError
-from traceminer.text import counted
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.text import counted
 
 
 class Kind(StrEnum):

@@ -11,11 +11,11 @@ from duckdb import DuckDBPyConnection
 
 from traceminer.cli.formats import print_table
 from traceminer.cli.terminal import say
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.text import counted
 from traceminer.store import reads
 from traceminer.store.database import connect
 from traceminer.store.reads import Parameters
-from traceminer.text import counted
 
 _KNOWN_IN = {"run": "transcripts", "model": "transcripts", "category": "categories"}
 

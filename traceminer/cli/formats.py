@@ -14,7 +14,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from traceminer.text import one_line, printable
+from traceminer.core.text import one_line, printable
 
 if TYPE_CHECKING:
     from traceminer.store.reads import Table

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from traceminer.cli import options as o
 from traceminer.cli.terminal import progress_bar, say, warn
-from traceminer.text import counted
+from traceminer.core.text import counted
 
 if TYPE_CHECKING:
     from traceminer.ingest.pipeline import IngestSummary

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from traceminer.cli import options as o
 from traceminer.cli.terminal import say
-from traceminer.text import counted
+from traceminer.core.text import counted
 
 
 class CacheAction(StrEnum):

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from typer import Argument, Option
 
-from traceminer import config
 from traceminer.cli import options as o
 from traceminer.cli.terminal import say, warn
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.support import config
 
 if TYPE_CHECKING:
     from traceminer.store.reads import Parameters

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 
 
 class Format(StrEnum):

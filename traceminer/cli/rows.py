@@ -10,14 +10,14 @@ from pathlib import Path
 
 import duckdb
 
-from traceminer.atomic import replacing
 from traceminer.cli import formats
 from traceminer.cli.options import Format
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.store import reads, schema
 from traceminer.store.database import connect
 from traceminer.store.named_queries import named_queries
 from traceminer.store.reads import Parameters, Table
+from traceminer.support.atomic import replacing
 
 
 def emit(

@@ -12,7 +12,7 @@ from textwrap import indent
 from typing import Any
 
 from traceminer.cli.terminal import say, warn
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.store import details, selection
 from traceminer.store.database import connect
 from traceminer.store.details import Row, TranscriptRows

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from traceminer.analysis.comparison import Comparison
 from traceminer.cli.formats import print_table
 from traceminer.cli.terminal import say, warn
-from traceminer.comparison import Comparison
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.text import counted
 from traceminer.diagnose.scoring import Score
-from traceminer.errors import TraceminerError
 from traceminer.store.database import connect
 from traceminer.store.reads import Table, table
-from traceminer.text import counted
 
 
 def print_comparison(found: Comparison) -> None:

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from traceminer.progress import Progress, silent
-from traceminer.text import printable
+from traceminer.core.text import printable
+from traceminer.support.progress import Progress, silent
 
 
 def say(text: str = "") -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from textwrap import indent
 
 from traceminer.cli.terminal import say
-from traceminer.text import counted
+from traceminer.core.text import counted
 from traceminer.verify.records import Verification
 
 _AGREEMENTS = {

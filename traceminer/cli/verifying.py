@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from traceminer import config
 from traceminer.cli import options as o
 from traceminer.cli.terminal import progress_bar, say, warn
-from traceminer.errors import TraceminerError
-from traceminer.text import counted
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.text import counted
+from traceminer.support import config
 
 if TYPE_CHECKING:
     from traceminer.verify.options import VerifyOptions

@@ -6,12 +6,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
+from traceminer.core.model import Finding, Message, Transcript
 from traceminer.diagnose.attempts import Attempt, starts_late
 from traceminer.diagnose.matching import EVIDENCE_LIMIT, line_at
 from traceminer.diagnose.reasoning import Account, Statement, read_account
 from traceminer.diagnose.refinement import could_explain, promote
 from traceminer.diagnose.ruleset import RuleSet
-from traceminer.model import Finding, Message, Transcript
 
 
 def read_accounts(transcript: Transcript, attempts: list[Attempt], rules: RuleSet) -> list[Finding]:

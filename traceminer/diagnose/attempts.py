@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from traceminer.model import Extraction, Finding, Kernel, ToolCall, Transcript
+from traceminer.core.model import Extraction, Finding, Kernel, ToolCall, Transcript
 
 _INSPECTORS = re.compile(r"(?i)static|lint|profil|disassem|sanitiz|ncu|nsys")
 _EXTENSION_NAME = re.compile(r"""name ?= ?["']\w{1,200}["']""")

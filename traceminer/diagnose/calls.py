@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from traceminer.core.model import Blame, Finding, Transcript
 from traceminer.diagnose.attempts import Attempt
 from traceminer.diagnose.classifier import read_output, to_finding
 from traceminer.diagnose.ruleset import RuleSet
-from traceminer.model import Blame, Finding, Transcript
 
 _STICKY = ("illegal_address", "misaligned_address", "device_assert", "device_fault")
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")

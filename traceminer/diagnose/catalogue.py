@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import textwrap
 
+from traceminer.core.taxonomy import CATEGORIES, STAGES, Category
 from traceminer.diagnose.causes import CAUSES
-from traceminer.taxonomy import CATEGORIES, STAGES, Category
 
 _HEAD = """\
 <!-- Generated: python -m traceminer.diagnose.catalogue > docs/categories.md -->

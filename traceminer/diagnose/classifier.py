@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 
+from traceminer.core.model import Finding
 from traceminer.diagnose.matching import EVIDENCE_LIMIT, Reading, line_at, match_output
 from traceminer.diagnose.output import parse_output
 from traceminer.diagnose.ruleset import RuleSet
 from traceminer.diagnose.signatures import mask
-from traceminer.model import Finding
 
 _CACHED_LENGTH = 50_000
 

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from traceminer.core.model import Blame
+from traceminer.core.taxonomy import CATEGORIES
 from traceminer.diagnose import rules as builtin
 from traceminer.diagnose.measures import explain_memory, largest_difference
 from traceminer.diagnose.origin import raised_before_forward, raised_by_reference
 from traceminer.diagnose.output import Diagnostic, Output
 from traceminer.diagnose.rule import Rule
-from traceminer.model import Blame
-from traceminer.taxonomy import CATEGORIES
 
 EVIDENCE_LIMIT = 500
 NO_OUTPUT = "The log holds no diagnostic for this failure."

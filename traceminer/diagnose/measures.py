@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from traceminer.model import Blame
+from traceminer.core.model import Blame
 
 _NUMBER = r"(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|nan|inf)\b"
 _LARGEST = re.compile(

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
+from traceminer.core.model import Finding, Transcript, Turn
 from traceminer.diagnose.attempts import Attempt, reaches_end
-from traceminer.model import Finding, Transcript, Turn
 
 _BEFORE_RUNNING = ("source", "build")
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from traceminer.core.model import Finding
 from traceminer.diagnose.attempts import Attempt
-from traceminer.model import Finding
 
 _UNPARSED = ("code_fence", "truncated_code", "syntax_error")
 _SOURCE = (*_UNPARSED, "missing_model_class")

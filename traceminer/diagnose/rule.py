@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from traceminer.model import Blame
+from traceminer.core.model import Blame
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import cast, get_args
 
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Basis, Blame, Finding
+from traceminer.core.taxonomy import CATEGORIES, STAGES, Category
 from traceminer.diagnose.rule import Rule
-from traceminer.errors import TraceminerError
-from traceminer.model import Basis, Blame, Finding
-from traceminer.taxonomy import CATEGORIES, STAGES, Category
 
 _TARGETS = ("output", "diagnostic", "signature", "code", "reasoning")
 _CATEGORY_KEYS = ("name", "stage", "description", "advice", "blame")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 
 __all__ = ["CategoryScore", "Key", "Label", "Score", "read_labels", "score", "score_failures"]
 

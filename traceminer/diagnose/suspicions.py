@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from traceminer.core.model import Extraction, Finding, Kernel, KernelVersion
 from traceminer.diagnose.attempts import Attempt
 from traceminer.diagnose.matching import line_at
 from traceminer.diagnose.refinement import could_explain, promote
 from traceminer.diagnose.ruleset import RuleSet
-from traceminer.model import Extraction, Finding, Kernel, KernelVersion
 
 
 def read_kernels(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from traceminer.core.model import Diagnosis, Extraction, Transcript
 from traceminer.diagnose.accounts import read_accounts
 from traceminer.diagnose.attempts import attempts_of
 from traceminer.diagnose.calls import classify_calls
@@ -10,7 +11,6 @@ from traceminer.diagnose.flags import find_flags
 from traceminer.diagnose.recovery import follow_failures
 from traceminer.diagnose.ruleset import RuleSet
 from traceminer.diagnose.suspicions import read_kernels
-from traceminer.model import Diagnosis, Extraction, Transcript
 
 
 def diagnose(

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from traceminer.core.model import Problem, Skip, Transcript, content_id
 from traceminer.diagnose import RuleSet, diagnose
 from traceminer.ingest import stamps
 from traceminer.ingest.context import Context, Source
 from traceminer.kernels import ProblemLibrary, extract
-from traceminer.model import Problem, Skip, Transcript, content_id
 from traceminer.readers import Reader, load_readers, read_file
 from traceminer.store.files import FileRecord, Labels
 from traceminer.store.rows import Analysed, Batch, Header, encode

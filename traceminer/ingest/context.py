@@ -9,14 +9,14 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Problem, content_id
+from traceminer.core.text import read_text
 from traceminer.ingest.stamps import source_version
-from traceminer.model import Problem, content_id
 from traceminer.readers.registry import ENTRY_POINT_GROUP
 from traceminer.store import library, schema, transcripts
 from traceminer.store.files import Labels
 from traceminer.store.rows import Layout
-from traceminer.text import read_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ def prepare(
             library.add_problem_files(connection, problems)
         known = tuple(library.problem_files(connection))
         version = content_id(
-            source_version("diagnose", "kernels", "taxonomy.py"),
+            source_version("diagnose", "kernels", "core"),
             rules or "",
             *(repr((p.reference_id, p.name, p.level, p.variant)) for p in known),
         )

@@ -9,19 +9,19 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Problem, Skip
+from traceminer.core.text import counted
 from traceminer.ingest import stamps
 from traceminer.ingest.context import Context, Source, prepare, read_rules
 from traceminer.ingest.ledger import Ledger
 from traceminer.ingest.refresh import refresh
-from traceminer.model import Problem, Skip
-from traceminer.pools import Pool, open_pool
-from traceminer.progress import Progress, silent
 from traceminer.readers import discover, load_readers
 from traceminer.store import files, transcripts
 from traceminer.store.database import connect
 from traceminer.store.files import FileRecord, Labels
-from traceminer.text import counted
+from traceminer.support.pools import Pool, open_pool
+from traceminer.support.progress import Progress, silent
 
 _TASK_BYTES = 8_000_000
 _TASK_FILES = 500

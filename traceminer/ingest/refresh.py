@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Transcript
 from traceminer.ingest.context import Context
-from traceminer.model import Transcript
-from traceminer.pools import Pool
-from traceminer.progress import Progress
 from traceminer.store import rebuild, transcripts
 from traceminer.store.rows import Header
 from traceminer.store.schema import transaction
+from traceminer.support.pools import Pool
+from traceminer.support.progress import Progress
 
 _TRANSCRIPTS_A_TASK = 200
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 from traceminer.store.files import Labels
 
 _PACKAGE = Path(__file__).parent.parent

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from traceminer.core.model import Damage, Kernel, content_id
 from traceminer.kernels.indentation import restore_indentation
 from traceminer.kernels.slips import find_slip, wrappings
 from traceminer.kernels.syntax import MAX_SOURCE_CHARS, is_python, parse
-from traceminer.model import Damage, Kernel, content_id
 
 _CUDA_SOURCES = re.compile(r"cuda_sources *+= *+(?!None|\[\]|\"\"[^\"]|''[^'])")
 

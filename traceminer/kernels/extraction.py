@@ -7,10 +7,10 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from traceminer.core.model import Damage, Extraction, KernelVersion, Transcript
 from traceminer.kernels.analysis import analyse
 from traceminer.kernels.fences import PYTHON_LABELS, Block, fenced_blocks
 from traceminer.kernels.syntax import parse
-from traceminer.model import Damage, Extraction, KernelVersion, Transcript
 
 MAX_PROMPTS = 4  # the task, with its reference and examples, comes first
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePath
 
+from traceminer.core.model import Extraction, Problem, ProblemMatch, Transcript
 from traceminer.kernels.signatures import Signature, signature_of
-from traceminer.model import Extraction, Problem, ProblemMatch, Transcript
 
 MAX_NAMED = 8  # candidates named in a note
 

@@ -7,9 +7,9 @@ import re
 from importlib.util import decode_source
 from pathlib import Path
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Problem
 from traceminer.kernels.syntax import MAX_SOURCE_CHARS
-from traceminer.model import Problem
 
 _LEVEL = re.compile(r"level[_-]?(\d{1,9})", re.I)
 _NUMBERED = re.compile(r"(\d{1,9})_(.+)")

@@ -1,6 +1,6 @@
 """Bytes to transcripts. Readers know no failure rules and no database."""
 
-from traceminer.model import KernelFile, Message, Skip, ToolCall, Transcript, Turn
+from traceminer.core.model import KernelFile, Message, Skip, ToolCall, Transcript, Turn
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.evaluation import evaluation_call
 from traceminer.readers.files.walk import discover

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from traceminer.model import Message, MessageKind, ToolCall, Transcript, Turn
+from traceminer.core.model import Message, MessageKind, ToolCall, Transcript, Turn
 from traceminer.readers.agents.calls import interpret
 from traceminer.readers.agents.step import Step
 from traceminer.readers.agents.verdicts import tool_named_in

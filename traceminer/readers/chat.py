@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from traceminer.model import MessageKind
+from traceminer.core.model import MessageKind
 from traceminer.readers.agents.step import Step
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.values import Record, as_bool, as_dict, as_dicts, as_text, text_of

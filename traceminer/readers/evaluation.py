@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from traceminer.model import Purpose, ToolCall
+from traceminer.core.model import Purpose, ToolCall
 from traceminer.readers.values import as_bool, as_dict, as_text, positive, text_of
 
 _ERRORS = (

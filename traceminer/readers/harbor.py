@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from traceminer.model import Skip, ToolCall, Transcript
+from traceminer.core.model import Skip, ToolCall, Transcript
 from traceminer.readers.evaluation import outcome_of
 from traceminer.readers.files.limits import Unreadable
 from traceminer.readers.logfile import LogFile, Superseded

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
-from traceminer.model import Skip
+from traceminer.core.model import Skip
 from traceminer.readers.files import decoding, jsontext, limits, streams
 from traceminer.readers.files.content import Content
 from traceminer.readers.files.folders import Archive, Folder

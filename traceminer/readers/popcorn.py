@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from traceminer.model import KernelFile, ToolCall, Transcript, Turn, content_id
+from traceminer.core.model import KernelFile, ToolCall, Transcript, Turn, content_id
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.files import jsontext
 from traceminer.readers.values import as_float, as_int, as_time, positive

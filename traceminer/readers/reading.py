@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from traceminer.model import Skip, Transcript, content_id
+from traceminer.core.model import Skip, Transcript, content_id
 from traceminer.readers.files import limits
 from traceminer.readers.files.folders import Archive, Disk
 from traceminer.readers.files.walk import TOOL_FOLDERS

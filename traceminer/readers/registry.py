@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from traceminer.errors import TraceminerError
-from traceminer.model import Skip, Transcript, content_id
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Skip, Transcript, content_id
 from traceminer.readers.logfile import LogFile
 
 ENTRY_POINT_GROUP = "traceminer.readers"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from traceminer.model import KernelFile, Message, Skip, ToolCall, Transcript, Turn
+from traceminer.core.model import KernelFile, Message, Skip, ToolCall, Transcript, Turn
 from traceminer.readers.files.limits import Unreadable
 from traceminer.readers.references import defines_model
 from traceminer.readers.values import as_bool, as_float, as_int, as_time, text_of

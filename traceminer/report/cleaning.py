@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
+from traceminer.core.text import printable
 from traceminer.report.redact import redact
-from traceminer.text import printable
 
 Row = TypeVar("Row")
 

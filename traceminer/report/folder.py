@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 
 MANIFEST = ".traceminer-report"
 _PARTIAL = ".traceminer-report.partial"

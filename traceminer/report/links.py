@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from urllib.parse import quote, urlencode
 
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 
 NOT_LOGGED = "(not logged)"  # how the explorer's filters spell NULL
 OVERTURNED = ("false_pass", "false_fail")

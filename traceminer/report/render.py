@@ -10,10 +10,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from traceminer import __version__
-from traceminer.assets import asset_folder
+from traceminer.analysis.stats import wilson
+from traceminer.core.text import counted
 from traceminer.report import code, formats, links
-from traceminer.stats import wilson
-from traceminer.text import counted
+from traceminer.support.assets import asset_folder
 
 
 @dataclass(frozen=True, slots=True)

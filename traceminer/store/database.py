@@ -14,9 +14,9 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from traceminer import config
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.store import schema
+from traceminer.support import config
 
 log = logging.getLogger(__name__)
 

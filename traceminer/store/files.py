@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.model import Skip
+from traceminer.core.model import Skip
 from traceminer.store.rows import Header
 from traceminer.store.transcripts import IN_LIST, as_list, insert_rows
 

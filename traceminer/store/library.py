@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.model import Problem
+from traceminer.core.model import Problem
+from traceminer.core.taxonomy import Category
 from traceminer.store.transcripts import IN_LIST, as_list, insert_rows
-from traceminer.taxonomy import Category
 
 
 def add_reference(connection: DuckDBPyConnection, problems: Iterable[Problem]) -> None:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from traceminer.atomic import replacing
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.store import schema
 from traceminer.store.named_queries import Value, resolve
+from traceminer.support.atomic import replacing
 
 if TYPE_CHECKING:
     import polars as pl

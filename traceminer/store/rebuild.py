@@ -9,7 +9,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.model import KernelFile, Message, ToolCall, Transcript, Turn
+from traceminer.core.model import KernelFile, Message, ToolCall, Transcript, Turn
 from traceminer.store.rows import Header
 from traceminer.store.transcripts import IN_LIST, as_list
 

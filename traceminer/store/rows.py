@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from traceminer.model import Diagnosis, Extraction, Kernel, ProblemMatch, Transcript
+from traceminer.core.model import Diagnosis, Extraction, Kernel, ProblemMatch, Transcript
 
 Layout = Mapping[str, Mapping[str, str]]  # each table's columns, with their SQL types
 _Row = tuple[object, dict[str, Any]]  # a record, and the values that are not its attributes

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 
 APPLICATION = "traceminer"
 MIGRATIONS = Path(__file__).parent / "migrations"

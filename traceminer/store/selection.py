@@ -7,7 +7,7 @@ import re
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.store.named_queries import named_queries, resolve
 
 _TRANSCRIPTS = """(

@@ -6,13 +6,13 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from traceminer.atomic import replacing
+from traceminer.support.atomic import replacing
 from traceminer.verify import folders
 from traceminer.verify.records import Target
 
 _PACKAGE = Path(__file__).parent.parent
 _MODULES = (
-    "__init__", "cores", "errors", "model", "taxonomy", "verify/__init__",
+    "__init__", "support/__init__", "support/cores", "verify/__init__",
     "verify/bundle_runner", "verify/executors", "verify/folders", "verify/records",
     "verify/results_file",
 )  # fmt: skip
@@ -35,7 +35,8 @@ with tempfile.TemporaryDirectory(prefix="traceminer-bundle-") as folder:
 
 def write_bundle(file: Path, targets: Sequence[Target]) -> None:
     sources = [_PACKAGE / f"{module}.py" for module in _MODULES]
-    sources += folders.files_under(_PACKAGE / "worker")
+    for package in ("core", "worker"):
+        sources += folders.files_under(_PACKAGE / package)
     supplied = next((target.job.settings.python_path for target in targets if target.job), ())
     with (
         replacing(file) as draft,

@@ -8,15 +8,15 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from traceminer.config import PathLike
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Problem
+from traceminer.core.text import read_text
 from traceminer.ingest.pipeline import reclassify
-from traceminer.model import Problem
-from traceminer.progress import Progress, silent
 from traceminer.store import library, verifications
 from traceminer.store.database import DatabaseBusyError, connect
 from traceminer.store.schema import transaction
-from traceminer.text import read_text
+from traceminer.support.config import PathLike
+from traceminer.support.progress import Progress, silent
 from traceminer.verify import journal
 from traceminer.verify.bundle import write_bundle
 from traceminer.verify.executors import Executor, LocalExecutor, execute
@@ -112,7 +112,7 @@ def run(
 @contextmanager
 def _executor(device: str, jobs: int | None, ray: str | None) -> Iterator[Executor]:
     if ray:
-        from traceminer.cluster import connected
+        from traceminer.support.cluster import connected
         from traceminer.verify.on_ray import RayExecutor
 
         with connected(ray):

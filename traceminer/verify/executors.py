@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Protocol
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.verify.records import Target, Verification
 from traceminer.worker.batch import run_batch
 from traceminer.worker.job import Job, Result

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from traceminer.model import content_id
+from traceminer.core.model import content_id
 from traceminer.worker.job import Job
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.store import verifications
 from traceminer.store.database import connect
 from traceminer.verify import results_file

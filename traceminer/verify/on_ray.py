@@ -12,8 +12,8 @@ from typing import Any
 
 import ray
 
-from traceminer.cluster import RETRIES, capacity, lost_errors
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.support.cluster import RETRIES, capacity, lost_errors
 from traceminer.verify import folders
 from traceminer.worker.build import export_builds, import_builds
 from traceminer.worker.job import Job, Result

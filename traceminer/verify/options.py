@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from traceminer import config
-from traceminer.config import PathLike
-from traceminer.errors import TraceminerError
-from traceminer.text import read_text
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.text import read_text
+from traceminer.support import config
+from traceminer.support.config import PathLike
 from traceminer.worker.job import Protocol, Settings
 
 _PRECISIONS = ("fp32", "fp16", "bf16")

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any
 
-from traceminer.model import NATIVE_SUFFIXES, content_id
+from traceminer.core.model import NATIVE_SUFFIXES, content_id
 from traceminer.worker.job import Job, Result
 
 

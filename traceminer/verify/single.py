@@ -8,11 +8,18 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from traceminer import config
-from traceminer.config import PathLike
-from traceminer.errors import TraceminerError
-from traceminer.model import Extraction, Kernel, KernelVersion, Problem, ProblemMatch, Transcript
-from traceminer.text import read_text
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import (
+    Extraction,
+    Kernel,
+    KernelVersion,
+    Problem,
+    ProblemMatch,
+    Transcript,
+)
+from traceminer.core.text import read_text
+from traceminer.support import config
+from traceminer.support.config import PathLike
 from traceminer.verify import folders, results_file
 from traceminer.verify.options import VerifyOptions
 from traceminer.verify.records import (

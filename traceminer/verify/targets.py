@@ -9,8 +9,8 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.errors import TraceminerError
-from traceminer.model import Problem
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import Problem
 from traceminer.store import selection, verifications
 from traceminer.store.verifications import Candidate
 from traceminer.verify import folders

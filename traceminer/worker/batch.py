@@ -6,7 +6,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
-from traceminer.cores import usable_cores
+from traceminer.support.cores import usable_cores
 from traceminer.worker.job import Job, Result
 from traceminer.worker.runner import Runner
 

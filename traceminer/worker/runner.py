@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.worker import machine, source
 from traceminer.worker.attempt import Attempt, ContextLost, WalledOff
 from traceminer.worker.contain.launcher import Contained, Server

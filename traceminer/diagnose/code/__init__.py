@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from traceminer.core.model import Finding, Kernel
 from traceminer.diagnose.code import (
     activation_approximation,
     binding_not_declared,
@@ -28,7 +29,6 @@ from traceminer.diagnose.code import (
 from traceminer.diagnose.code.subject import Subject, Suspicion
 from traceminer.kernels.outline import outline_of
 from traceminer.kernels.syntax import is_python
-from traceminer.model import Finding, Kernel
 
 __all__ = ["check_code"]
 

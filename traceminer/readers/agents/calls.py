@@ -6,7 +6,7 @@ import re
 import shlex
 from functools import lru_cache
 
-from traceminer.model import Purpose, ToolCall, Transcript
+from traceminer.core.model import Purpose, ToolCall, Transcript
 from traceminer.readers.agents import code_mode, verdicts
 from traceminer.readers.agents.commands import apply_script, judge
 from traceminer.readers.agents.editors import apply_editor, first_text, is_editor

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
-from traceminer.model import ToolCall
+from traceminer.core.model import ToolCall
 from traceminer.readers.agents import shell, verdicts
 from traceminer.readers.agents.effects import applies_diff, apply_command, reveal_printed_file
 from traceminer.readers.agents.runs import Run, kernel_run

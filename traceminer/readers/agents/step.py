@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from traceminer.model import ToolCall
+from traceminer.core.model import ToolCall
 
 
 @dataclass(slots=True)

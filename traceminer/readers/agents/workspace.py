@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from traceminer.model import KernelFile, ToolCall
+from traceminer.core.model import KernelFile, ToolCall
 from traceminer.readers.references import is_problem
 
 _KERNEL_TEXT = re.compile(

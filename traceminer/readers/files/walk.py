@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from traceminer.model import Skip
+from traceminer.core.model import Skip
 
 TOOL_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".venv", ".tox", ".nox", ".hypothesis", ".ipynb_checkpoints"}

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from traceminer.model import Skip, Transcript, content_id
+from traceminer.core.model import Skip, Transcript, content_id
 from traceminer.readers import chat, harbor
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.files.limits import Unreadable

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from traceminer.model import Message, Skip, Transcript, Turn, content_id
+from traceminer.core.model import Message, Skip, Transcript, Turn, content_id
 from traceminer.readers import chat, harbor
 from traceminer.readers.agents.step import Step
 from traceminer.readers.builder import TranscriptBuilder

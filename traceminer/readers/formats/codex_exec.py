@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from traceminer.model import Skip, Transcript, Turn, content_id
+from traceminer.core.model import Skip, Transcript, Turn, content_id
 from traceminer.readers import harbor
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.logfile import LogFile

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from traceminer.model import Skip, Transcript, content_id
+from traceminer.core.model import Skip, Transcript, content_id
 from traceminer.readers import chat, harbor
 from traceminer.readers.agents import verdicts
 from traceminer.readers.builder import TranscriptBuilder

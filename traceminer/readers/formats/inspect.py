@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from traceminer.model import ToolCall, Transcript, Turn, content_id
+from traceminer.core.model import ToolCall, Transcript, Turn, content_id
 from traceminer.readers import chat
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.evaluation import evaluation_call, outcome_of

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from traceminer.model import KernelFile, Transcript, Turn
+from traceminer.core.model import KernelFile, Transcript, Turn
 from traceminer.readers.evaluation import evaluation_call, hardware_of, outcome_of, trials_of
 from traceminer.readers.logfile import LogFile
 from traceminer.readers.references import find_reference

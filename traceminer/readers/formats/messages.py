@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from traceminer.model import Transcript
+from traceminer.core.model import Transcript
 from traceminer.readers import chat
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.logfile import LogFile

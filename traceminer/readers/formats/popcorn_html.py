@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from traceminer.model import KernelFile, Transcript
+from traceminer.core.model import KernelFile, Transcript
 from traceminer.readers import popcorn
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.files import limits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from traceminer.model import KernelFile, Transcript
+from traceminer.core.model import KernelFile, Transcript
 from traceminer.readers import chat, popcorn
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.evaluation import evaluation_call, hardware_of

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from traceminer.model import KernelFile, Transcript, Turn
+from traceminer.core.model import KernelFile, Transcript, Turn
 from traceminer.readers import popcorn
 from traceminer.readers.agents.verdicts import tool_named_in
 from traceminer.readers.builder import TranscriptBuilder

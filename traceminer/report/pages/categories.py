@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from traceminer.core.taxonomy import STAGES
 from traceminer.diagnose.causes import CAUSES
 from traceminer.report import links
 from traceminer.report.pages.examples import Example, Fix, examples, fixes
 from traceminer.report.render import Page
 from traceminer.report.source import Chart, Source, literal
 from traceminer.report.tallies import CategoryCost, CategoryCount, Tallies, Totals
-from traceminer.taxonomy import STAGES
 
 _EXAMPLES = 5
 _FIXES = 3

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from traceminer.comparison import Comparison, Grouping, compare
-from traceminer.model import content_id
+from traceminer.analysis.comparison import Comparison, Grouping, compare
+from traceminer.core.model import content_id
 from traceminer.report.render import Page
 from traceminer.report.source import Chart, Source, literal
 

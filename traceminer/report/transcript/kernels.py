@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from traceminer.core.text import counted
 from traceminer.report import code
 from traceminer.report.formats import preview
 from traceminer.report.records import Finding, Rerun
 from traceminer.report.transcript.rows import Logged, Version
-from traceminer.text import counted
 
 
 @dataclass(slots=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing
 
-from traceminer.errors import TraceminerError
-from traceminer.pools import LocalPool
+from traceminer.core.exceptions import TraceminerError
 from traceminer.report.cleaning import Cleaner
 from traceminer.report.render import Site, render
 from traceminer.report.source import Source
 from traceminer.report.transcript.batches import Batch, read_batches, unpack
 from traceminer.report.transcript.page import transcript_page
+from traceminer.support.pools import LocalPool
 
 _WORTH_PROCESSES = 1000  # transcripts
 

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 
 BUILDS = "builds"
 HEADERS = "headers"

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.worker.build import builder, templates, toolchain
 from traceminer.worker.build.recipe import Recipe, Versions
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 from traceminer.worker.build import cache
 from traceminer.worker.build.builder import LIBRARY, OUTCOME
 

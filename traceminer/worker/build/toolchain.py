@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 
 DEFAULT_ARCH = "9.0"
 

@@ -6,7 +6,7 @@ import inspect
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from traceminer.cores import usable_cores
+from traceminer.support.cores import usable_cores
 from traceminer.worker.build import fast, planner, templates, toolchain
 
 _EXTENSION = "#include <torch/extension.h>"

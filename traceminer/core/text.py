@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 
 # Colour codes carry no content, so they are dropped; any other control character is made visible.
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,64}[mK]")

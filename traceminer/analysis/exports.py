@@ -10,11 +10,11 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.atomic import replacing
-from traceminer.model import NATIVE_SUFFIXES
+from traceminer.core.model import NATIVE_SUFFIXES
 from traceminer.store import reads, selection
 from traceminer.store.named_queries import named_queries
 from traceminer.store.transcripts import IN_LIST, as_list
+from traceminer.support.atomic import replacing
 
 _TABLES = (
     "transcripts", "tags", "turns", "messages", "tool_calls", "kernels", "kernel_versions",

@@ -1,16 +1,13 @@
-"""Reach a Ray cluster, and spread ingest's tasks over it."""
+"""Connect to a Ray cluster."""
 
 from __future__ import annotations
 
 import logging
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from traceminer.errors import TraceminerError
-from traceminer.pools import Answer, Shared, Task
+from traceminer.core.exceptions import TraceminerError
 
 RETRIES = 3  # of a task whose worker or node was lost
 
@@ -54,35 +51,3 @@ def lost_errors() -> tuple[type[Exception], ...]:
         exceptions.ObjectLostError,
         exceptions.OutOfMemoryError,
     )
-
-
-class RayPool:
-    """One core a task. Every node must see the logs under the same paths."""
-
-    def map(
-        self,
-        function: Callable[[Shared, Task], Answer],
-        shared: Shared,
-        tasks: Iterable[Task],
-        *,
-        in_process: bool,
-    ) -> Iterator[tuple[Task, Answer | None]]:
-        import ray
-
-        remote: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(function)
-        shared_once = ray.put(shared)
-        running = deque[tuple[Task, Any]]()
-
-        def oldest() -> tuple[Task, Answer | None]:
-            task, promise = running.popleft()
-            try:
-                return task, ray.get(promise)
-            except lost_errors():
-                return task, None
-
-        for task in tasks:
-            running.append((task, remote.remote(shared_once, task)))
-            if len(running) > 2 * capacity("CPU"):
-                yield oldest()
-        while running:
-            yield oldest()

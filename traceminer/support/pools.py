@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
-from traceminer.cores import usable_cores
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
+from traceminer.support.cluster import RETRIES, capacity, connected, lost_errors
+from traceminer.support.cores import usable_cores
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -36,8 +37,6 @@ class Pool(Protocol):
 @contextmanager
 def open_pool(jobs: int | None, ray: str | None) -> Iterator[Pool]:
     if ray:
-        from traceminer.cluster import RayPool, connected
-
         with connected(ray):
             yield RayPool()
         return
@@ -46,6 +45,38 @@ def open_pool(jobs: int | None, ray: str | None) -> Iterator[Pool]:
         yield pool
     finally:
         pool.close()
+
+
+class RayPool:
+    """One core a task. Every node must see the logs under the same paths."""
+
+    def map(
+        self,
+        function: Callable[[Shared, Task], Answer],
+        shared: Shared,
+        tasks: Iterable[Task],
+        *,
+        in_process: bool,
+    ) -> Iterator[tuple[Task, Answer | None]]:
+        import ray
+
+        remote: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(function)
+        shared_once = ray.put(shared)
+        running = deque[tuple[Task, Any]]()
+
+        def oldest() -> tuple[Task, Answer | None]:
+            task, promise = running.popleft()
+            try:
+                return task, ray.get(promise)
+            except lost_errors():
+                return task, None
+
+        for task in tasks:
+            running.append((task, remote.remote(shared_once, task)))
+            if len(running) > 2 * capacity("CPU"):
+                yield oldest()
+        while running:
+            yield oldest()
 
 
 class LocalPool:

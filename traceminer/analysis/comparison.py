@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from traceminer.errors import TraceminerError
-from traceminer.stats import paired_interval, sign_test, wilson
+from traceminer.analysis.stats import paired_interval, sign_test, wilson
+from traceminer.core.exceptions import TraceminerError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from traceminer.model import Blame
+from traceminer.core.model import Blame
 
 __all__ = ["CATEGORIES", "STAGES", "Category"]
 

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from traceminer.errors import TraceminerError
+from traceminer.core.exceptions import TraceminerError
 
 PathLike = str | os.PathLike[str]
 

@@ -1,0 +1,1 @@
+"""Comparisons, statistics and exports over a database."""

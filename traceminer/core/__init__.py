@@ -1,0 +1,1 @@
+"""What log analysis and the worker share. It imports only the standard library."""

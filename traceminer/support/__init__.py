@@ -1,0 +1,1 @@
+"""Plumbing: configuration, process pools, Ray and safe file writes."""
