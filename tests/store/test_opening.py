@@ -11,6 +11,7 @@ from tests.commands import contents, rows, start, traceminer
 from tests.logs import submission
 from tools.record_format import statements_digest
 from traceminer import TraceminerError
+from traceminer.cli.rows import schema_list
 from traceminer.store import schema
 from traceminer.store.database import connect
 
@@ -86,6 +87,37 @@ def test_a_migration_runs_on_first_use(db, next_migration):
     next_migration.write_text("CREATE TABLE added AS SELECT 7 AS seven;")
     assert rows(db, "FROM added") == [(7,)]
     assert contents(db) == before
+
+
+def test_an_added_column_is_filled_from_its_record_or_left_to_its_default(db, logs, next_migration):
+    next_migration.write_text(
+        'ALTER TABLE turns ADD COLUMN "index" INTEGER;'
+        "ALTER TABLE turns ADD COLUMN mood VARCHAR;"
+        "ALTER TABLE tags ADD COLUMN weight FLOAT DEFAULT 1;"
+        "ALTER TABLE kernel_sources ADD COLUMN lines BIGINT;"
+    )
+    submission(logs, True)
+    db.ingest(logs, tags={"seed": "7"})
+    assert rows(db, 'SELECT "index", mood FROM turns') == [(0, None)]
+    assert rows(db, "SELECT DISTINCT weight FROM tags") == [(1,)]
+
+
+def test_comments_follow_migrations(next_migration):
+    next_migration.write_text(
+        "ALTER TABLE turns ADD COLUMN mood VARCHAR; -- how it felt\n"
+        "-- in dollars\n"
+        "ALTER TABLE turns ADD COLUMN IF NOT EXISTS cost DECIMAL(9, 2);\n"
+        "ALTER TABLE tags\n    ADD weight DOUBLE DEFAULT 1; -- how much it counts\n"
+        "ALTER TABLE turns RENAME COLUMN truncated TO cut;\n"
+        "-- One note.\nCREATE TABLE notes (\n    stars INTEGER DEFAULT 0 -- out of five\n);\n"
+    )
+    meanings = {(table, column): meaning for table, column, _, meaning in schema_list().rows}
+    assert meanings["turns", "mood"] == "how it felt"
+    assert meanings["turns", "cost"] == "in dollars"
+    assert meanings["tags", "weight"] == "how much it counts"
+    assert meanings["turns", "cut"] == "the provider cut the response short"
+    assert meanings["notes", "stars"] == "out of five"
+    assert schema.comments()["turns", None] == "One model response."
 
 
 def test_a_failed_migration_changes_nothing(db, next_migration):

@@ -127,6 +127,11 @@ def _utc(stamp: str | None) -> datetime | None:
 
 
 def _parquet(rows: list[_Row], columns: Mapping[str, str]) -> bytes:
+    """One table's rows as Parquet.
+
+    A column takes the value given beside the record, or else the record's attribute of that name.
+    A column with neither is left out, so that it gets its default.
+    """
     import polars as pl  # here, so that an ingest with nothing to do never loads it
 
     types: dict[str, Any] = {
@@ -137,16 +142,16 @@ def _parquet(rows: list[_Row], columns: Mapping[str, str]) -> bytes:
         "BOOLEAN": pl.Boolean,
         "TIMESTAMP": pl.Datetime("us"),
     }
-    given = rows[0][1].keys()
-    wanted = {**columns, "slot": "BIGINT"} if "slot" in given else columns
+    first_record, given = rows[0]
     frame = pl.DataFrame(
         pl.Series(
             name,
             [values[name] if name in given else getattr(record, name) for record, values in rows],
-            types[sql_type],
+            types.get(sql_type),  # Polars infers any other type, and DuckDB casts it
             strict=False,
         )
-        for name, sql_type in wanted.items()
+        for name, sql_type in {**columns, "slot": "BIGINT"}.items()
+        if name in given or hasattr(first_record, name)
     )
     image = io.BytesIO()
     frame.write_parquet(image, compression="lz4", statistics=False)

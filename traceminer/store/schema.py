@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -16,6 +15,13 @@ from traceminer.core.model import content_id
 APPLICATION = "traceminer"
 MIGRATIONS = Path(__file__).parent / "migrations"
 VIEWS = Path(__file__).parent / "views.sql"
+
+_TABLE = re.compile(
+    r"(?:(?P<create>CREATE)(?: OR REPLACE)?|ALTER) (?:TABLE|VIEW) (?:IF NOT EXISTS )?(?P<table>\w+)"
+)
+_COLUMN = re.compile(r' {4}(?:\S.* AS "?(\w+)"?|"?(\w+)"?(?: [A-Z].*)?),?')
+_ADDED_COLUMN = re.compile(r'\bADD (?:COLUMN )?(?:IF NOT EXISTS )?"?(\w+)')
+_RENAMED_COLUMN = re.compile(r'\bRENAME (?:COLUMN )?"?(?P<old>\w+)"? TO "?(?P<new>\w+)')
 
 
 def migrations() -> list[Path]:
@@ -70,19 +76,26 @@ def upgrade(connection: DuckDBPyConnection, version: int) -> None:
         )
 
 
-@cache
 def comments() -> dict[tuple[str, str | None], str]:
-    """What the SQL files say of each table or view, and of each column, keyed by both."""
+    """The SQL files' comments by (table, column). A table's or view's own has column None.
+
+    A table's comment is the line above its CREATE. A column's ends the line that defines it, or
+    is the line above the ALTER TABLE that adds it.
+    """
     found: dict[tuple[str, str | None], str] = {}
     table = above = ""
     for path in [*migrations(), VIEWS]:
         for line in path.read_text("utf-8").splitlines():
-            if created := re.match(r"CREATE (?:TABLE|OR REPLACE VIEW) (\w+)", line):
-                table = created[1]
-                found[table, None] = above.removeprefix("-- ")
-            elif column := re.match(
-                r" {4}(?:\S.* AS (\w+)|(\w+)(?: [A-Z\[\] ]+)?),? -- (.+)", line
-            ):
-                found[table, column[1] or column[2]] = column[3]
-            above = line
+            code, _, comment = line.partition(" -- ")
+            if statement := _TABLE.match(code):
+                table = statement["table"]
+                if statement["create"]:
+                    found[table, None] = above
+            if renamed := _RENAMED_COLUMN.search(code):
+                found[table, renamed["new"]] = comment or found.pop((table, renamed["old"]), "")
+            elif added := _ADDED_COLUMN.search(code):
+                found[table, added[1]] = comment or above
+            elif comment and (column := _COLUMN.fullmatch(code)):
+                found[table, column[1] or column[2]] = comment
+            above = line.removeprefix("-- ") if line.startswith("-- ") else ""
     return found
