@@ -8,8 +8,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
 
-from traceminer.readers.agents.diffs import apply_diff
-from traceminer.readers.agents.patches import apply_patch
+from traceminer.readers.agents.patches import apply_diff, apply_patch
 from traceminer.readers.agents.shell import Command
 from traceminer.readers.agents.verdicts import exit_code
 from traceminer.readers.agents.workspace import Workspace
