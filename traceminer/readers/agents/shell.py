@@ -1,4 +1,8 @@
-"""Split a shell script into simple commands, in one pass. Nothing is expanded or run."""
+"""Split a shell script into simple commands, in one pass. Nothing is expanded or run.
+
+tree-sitter-bash is not used because it misreads here-documents as agents write them: one followed
+by `2>&1 | tail` or by `; command`, and two on one line.
+"""
 
 from __future__ import annotations
 
