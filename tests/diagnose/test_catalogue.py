@@ -1,9 +1,9 @@
 from pathlib import Path
 
+from traceminer.core.errors import rules
+from traceminer.core.errors.causes import CAUSES
 from traceminer.core.taxonomy import CATEGORIES, STAGES
-from traceminer.diagnose import rules
 from traceminer.diagnose.catalogue import render_catalogue
-from traceminer.diagnose.causes import CAUSES
 from traceminer.diagnose.flags import FLAGS
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -6,9 +6,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
+from traceminer.core.errors.matching import EVIDENCE_LIMIT, line_at
 from traceminer.core.model import Finding, Message, Transcript
 from traceminer.diagnose.attempts import Attempt, starts_late
-from traceminer.diagnose.matching import EVIDENCE_LIMIT, line_at
 from traceminer.diagnose.reasoning import Account, Statement, read_account
 from traceminer.diagnose.refinement import could_explain, promote
 from traceminer.diagnose.ruleset import RuleSet
@@ -141,8 +141,8 @@ def _finding(statement: Statement) -> Finding:
 def _by_user(messages: list[Message], attempt: Attempt | None, rules: RuleSet) -> Iterator[Finding]:
     for user in rules.user_rules:
         for message in messages if user.on == "reasoning" else ():
-            if match := user.rule.search(message.text):
-                finding = rules.finding(user, "reasoning", line_at(message.text, match.start()))
+            if (start := user.pattern.find(message.text)) is not None:
+                finding = rules.finding(user, "reasoning", line_at(message.text, start))
                 finding.turn_index = message.turn_index
                 yield attempt.claim(finding) if attempt else finding
                 break

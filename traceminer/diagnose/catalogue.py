@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import textwrap
 
+from traceminer.core.errors.causes import CAUSES
 from traceminer.core.taxonomy import CATEGORIES, STAGES, Category
-from traceminer.diagnose.causes import CAUSES
 
 _HEAD = """\
 <!-- Generated: python -m traceminer.diagnose.catalogue > docs/categories.md -->

@@ -1,15 +1,14 @@
-"""From one piece of tool output to a category, cause, blame, evidence and signature."""
+"""Classify a tool's output by the user's rules and the built-in ones, and make a finding of it."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import lru_cache
 
+from traceminer.core.errors.matching import Classification, classify_output, line_at
+from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Finding
-from traceminer.diagnose.matching import EVIDENCE_LIMIT, Reading, line_at, match_output
-from traceminer.diagnose.output import parse_output
 from traceminer.diagnose.ruleset import RuleSet
-from traceminer.diagnose.signatures import mask
 
 _CACHED_LENGTH = 50_000
 
@@ -24,12 +23,12 @@ def signature(text: str) -> str:
     return read_output(text, RuleSet.parse(None)).signature
 
 
-def read_output(text: str, rules: RuleSet, built: bool | None = None) -> Reading:
+def read_output(text: str, rules: RuleSet, built: bool | None = None) -> Classification:
     """`built` is what the log knows apart from the text: whether the model was loaded."""
     return (_read_cached if len(text) < _CACHED_LENGTH else _read)(text, rules, built)
 
 
-def to_finding(reading: Reading, text: str, code: str | None) -> Finding:
+def to_finding(reading: Classification, text: str, code: str | None) -> Finding:
     finding = Finding(reading.category, "log", reading.evidence, reading.cause, reading.blame)
     finding.rule, finding.signature, finding.is_failure = reading.rule, reading.signature, True
     if code and reading.has_location and reading.blame == "agent":
@@ -39,35 +38,19 @@ def to_finding(reading: Reading, text: str, code: str | None) -> Finding:
     return finding
 
 
-def _read(text: str, rules: RuleSet, built: bool | None) -> Reading:
-    output = parse_output(text)
-    reading = match_output(output, built)
-    compiler = output.diagnostic is not None and output.diagnostic.kind in ("compiler", "triton")
-    reading = replace(
-        reading,
-        evidence=reading.evidence[:EVIDENCE_LIMIT],
-        signature=_signature(reading),
-        has_location=compiler or bool(output.frames) or reading.cause == "python_syntax",
-    )
-    return _by_user(reading, text, rules)
+def _read(text: str, rules: RuleSet, built: bool | None) -> Classification:
+    return _by_user(classify_output(text, built), text, rules)
 
 
 _read_cached = lru_cache(maxsize=1024)(_read)
 
 
-def _signature(reading: Reading) -> str:
-    masked = mask(reading.message)
-    if not masked:
-        return "no diagnostic"
-    return f"{reading.cause or reading.category}: {masked}" if masked == "<path>" else masked
-
-
-def _by_user(reading: Reading, text: str, rules: RuleSet) -> Reading:
+def _by_user(reading: Classification, text: str, rules: RuleSet) -> Classification:
     targets = {"output": text, "diagnostic": reading.evidence, "signature": reading.signature}
     for user in rules.user_rules:
-        if user.on in targets and (match := user.rule.search(targets[user.on])):
-            if user.on == "output" and not user.rule.search(reading.evidence):
-                line = line_at(text, match.start())
+        if user.on in targets and (start := user.pattern.find(targets[user.on])) is not None:
+            if user.on == "output" and user.pattern.find(reading.evidence) is None:
+                line = line_at(text, start)
                 reading = replace(reading, evidence=line, signature=mask(line) or reading.signature)
             own = rules.finding(user, "log", reading.evidence)
             return replace(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from traceminer.core.errors import rules as builtin
+from traceminer.core.errors.matching import EVIDENCE_LIMIT
+from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Blame, Finding, Transcript
-from traceminer.diagnose import rules as builtin
 from traceminer.diagnose.attempts import Attempt
 from traceminer.diagnose.classifier import classify
-from traceminer.diagnose.matching import EVIDENCE_LIMIT
 from traceminer.diagnose.ruleset import RuleSet
-from traceminer.diagnose.signatures import mask
 
 _NOTHING = "The run ended with nothing submitted."
 

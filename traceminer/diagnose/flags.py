@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Flag, Transcript
 from traceminer.diagnose.attempts import Attempt, starts_late
 from traceminer.diagnose.reasoning import prose_of
-from traceminer.diagnose.signatures import mask
 
 FLAGS = {
     "repeated_error": "An attempt failed with the same error as the failure before it.",

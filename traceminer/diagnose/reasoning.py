@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from traceminer.diagnose.rules.admissions import DIAGNOSES, SYMPTOMS, asserts
+from traceminer.diagnose.admissions import DIAGNOSES, SYMPTOMS, asserts
 
 _REACH = 300  # characters on each side of a cue in which its sentence must end
 _CACHED_LENGTH = 20_000

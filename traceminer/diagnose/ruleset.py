@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import cast, get_args
 
+from traceminer.core.errors.rule import Rule
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import Basis, Blame, Finding
 from traceminer.core.taxonomy import CATEGORIES, STAGES, Category
-from traceminer.diagnose.rule import Rule
+from traceminer.diagnose.user_pattern import UserPattern
 
 _TARGETS = ("output", "diagnostic", "signature", "code", "reasoning")
 _CATEGORY_KEYS = ("name", "stage", "description", "advice", "blame")
@@ -28,6 +29,7 @@ class UserRule:
     name: str
     on: str
     rule: Rule
+    pattern: UserPattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,9 @@ def _rule(table: dict[str, str], where: str, categories: dict[str, Category]) ->
     if matches_nothing:
         raise _mistake(where, "the pattern matches empty text, so it would claim every failure")
     on = _choose(table.get("on", "output"), _TARGETS, "value of on", where)
-    return UserRule(f"user.{table.get('name', rule.cause or category)}", on, rule)
+    return UserRule(
+        f"user.{table.get('name', rule.cause or category)}", on, rule, UserPattern(pattern)
+    )
 
 
 def _blame(table: dict[str, str], where: str) -> Blame | None:

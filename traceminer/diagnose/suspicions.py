@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from traceminer.core.errors.matching import line_at
 from traceminer.core.model import Extraction, Finding, Kernel, KernelVersion
 from traceminer.diagnose.attempts import Attempt
-from traceminer.diagnose.matching import line_at
 from traceminer.diagnose.refinement import could_explain, promote
 from traceminer.diagnose.ruleset import RuleSet
 
@@ -80,9 +80,9 @@ def _check(kernel: Kernel, reference: str | None, rules: RuleSet) -> list[Findin
     code = kernel.restored_code or kernel.code
     findings = []
     for user in rules.user_rules:
-        if user.on == "code" and (match := user.rule.search(code)):
-            findings.append(rules.finding(user, "code", line_at(code, match.start())))
-            findings[-1].line = code.count("\n", 0, match.start()) + 1
+        if user.on == "code" and (start := user.pattern.find(code)) is not None:
+            findings.append(rules.finding(user, "code", line_at(code, start)))
+            findings[-1].line = code.count("\n", 0, start) + 1
     findings += check_code(kernel, reference)
     # Copies, since the code rules may keep theirs for the next transcript.
     return [replace(found, kernel_id=kernel.kernel_id, is_failure=False) for found in findings]

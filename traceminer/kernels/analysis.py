@@ -6,9 +6,9 @@ import re
 from functools import lru_cache
 
 from traceminer.core.model import Damage, Kernel, content_id
+from traceminer.core.source.slips import find_slip, wrappings
+from traceminer.core.source.syntax import MAX_SOURCE_CHARS, is_python, parse
 from traceminer.kernels.indentation import restore_indentation
-from traceminer.kernels.slips import find_slip, wrappings
-from traceminer.kernels.syntax import MAX_SOURCE_CHARS, is_python, parse
 
 _CUDA_SOURCES = re.compile(r"cuda_sources *+= *+(?!None|\[\]|\"\"[^\"]|''[^'])")
 

@@ -8,9 +8,9 @@ import textwrap
 from collections.abc import Iterator
 
 from traceminer.core.model import Damage, Extraction, KernelVersion, Transcript
+from traceminer.core.source.fences import PYTHON_LABELS, Block, fenced_blocks
+from traceminer.core.source.syntax import parse
 from traceminer.kernels.analysis import analyse
-from traceminer.kernels.fences import PYTHON_LABELS, Block, fenced_blocks
-from traceminer.kernels.syntax import parse
 
 MAX_PROMPTS = 4  # the task, with its reference and examples, comes first
 

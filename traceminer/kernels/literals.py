@@ -6,8 +6,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from traceminer.kernels.extensions import Unit
-from traceminer.kernels.syntax import parse
+from traceminer.core.source.extensions import Unit
+from traceminer.core.source.syntax import parse
 
 MAX_JOINED_CHARS = 100_000
 

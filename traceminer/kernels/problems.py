@@ -9,7 +9,7 @@ from pathlib import Path
 
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import Problem
-from traceminer.kernels.syntax import MAX_SOURCE_CHARS
+from traceminer.core.source.syntax import MAX_SOURCE_CHARS
 
 _LEVEL = re.compile(r"level[_-]?(\d{1,9})", re.I)
 _NUMBERED = re.compile(r"(\d{1,9})_(.+)")

@@ -6,8 +6,8 @@ import ast
 import math
 from dataclasses import dataclass
 
-from traceminer.kernels.outline import Function, Outline, outline_of, targets_of
-from traceminer.kernels.syntax import last_name
+from traceminer.core.source.outline import Function, Outline, outline_of, targets_of
+from traceminer.core.source.syntax import last_name
 
 _CONTAINERS = frozenset({"Module", "ModuleList", "ModuleDict", "Sequential", "ParameterList"})
 _WITH_WEIGHTS = ("Conv", "Linear", "Bilinear", "Embedding", "LSTM", "GRU", "RNN", "Multihead")

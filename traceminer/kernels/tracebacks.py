@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import re
 
+from traceminer.core.source.outline import Outline, outline_of, walk
+from traceminer.core.source.syntax import parse
 from traceminer.kernels.literals import source_lines
-from traceminer.kernels.outline import Outline, outline_of, walk
-from traceminer.kernels.syntax import parse
 
 MAX_FRAMES = 12
 MAX_TRITON_ERRORS = 8

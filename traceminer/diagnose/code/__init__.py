@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 
 from traceminer.core.model import Finding, Kernel
+from traceminer.core.source.outline import outline_of
+from traceminer.core.source.syntax import is_python
 from traceminer.diagnose.code import (
     activation_approximation,
     binding_not_declared,
@@ -27,8 +29,6 @@ from traceminer.diagnose.code import (
     wrapper_only,
 )
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import outline_of
-from traceminer.kernels.syntax import is_python
 
 __all__ = ["check_code"]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 
+from traceminer.core.source.outline import walk
+from traceminer.core.source.syntax import last_name
 from traceminer.diagnose.code.native import find_word
 from traceminer.diagnose.code.reference import option, torch_calls
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import walk
-from traceminer.kernels.syntax import last_name
 
 _CONSTANTS = {"tanh": ("0.044715", "0.0356774"), "sigmoid": ("1.702",)}
 _EXACT = re.compile(r"\b(?:erfc?f?|normcdff?)\s*+\(")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from traceminer.core.source.slips import find_slip
 from traceminer.diagnose.code.subject import Suspicion
 from traceminer.kernels.literals import source_lines
-from traceminer.kernels.slips import find_slip
 
 _NOT_STRAY_TEXT = ("indented_source", "escaped_source")
 

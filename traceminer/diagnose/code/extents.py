@@ -6,9 +6,9 @@ import ast
 import re
 from typing import NamedTuple
 
+from traceminer.core.source.outline import targets_of, walk
+from traceminer.core.source.syntax import argument, last_name
 from traceminer.diagnose.code.subject import Subject
-from traceminer.kernels.outline import targets_of, walk
-from traceminer.kernels.syntax import argument, last_name
 
 MAX_TEXT = 100_000
 MAX_DIVISORS = 16

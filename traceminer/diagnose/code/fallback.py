@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
+from traceminer.core.source.outline import Function, walk
+from traceminer.core.source.syntax import last_name
 from traceminer.diagnose.code.reach import Reach
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import Function, walk
-from traceminer.kernels.syntax import last_name
 
 MAX_TRIES = 32
 

@@ -6,10 +6,10 @@ import ast
 import re
 from collections import Counter
 
+from traceminer.core.source.outline import Outline, targets_of, walk
+from traceminer.core.source.syntax import last_name
 from traceminer.diagnose.code.reference import Reference, option
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import Outline, targets_of, walk
-from traceminer.kernels.syntax import last_name
 
 # The argument that turns a kind of layer's parameters on: its position, name and default.
 _AFFINE = {

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import warnings
 
+from traceminer.core.source.outline import Function
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import Function
 
 _RISKY_WORDS = ("__future__", "nonlocal ", "global ", " break\n", " continue\n")
 

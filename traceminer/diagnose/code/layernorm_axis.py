@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 
+from traceminer.core.source.outline import Outline
+from traceminer.core.source.syntax import argument, last_name
 from traceminer.diagnose.code.extents import reshapes, statistic_axes
 from traceminer.diagnose.code.reference import Reference, torch_calls
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import Outline
-from traceminer.kernels.syntax import argument, last_name
 
 # With one of these in the reference, a mean in the kernel need not be LayerNorm's.
 _OTHER_STATISTICS = (

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from traceminer.core.source.syntax import argument
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.syntax import argument
 
 
 def check(subject: Subject) -> Suspicion | None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from traceminer.core.source.syntax import last_name
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.syntax import last_name
 
 _NEAR_MISS = re.compile(r"model_?new|new_?model", re.I)
 _DYNAMIC = frozenset({"exec", "globals", "setattr"})

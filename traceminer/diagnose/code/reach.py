@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Set
 from functools import cached_property
 
-from traceminer.kernels.outline import Assignment, Function, Outline, targets_of, walk
-from traceminer.kernels.syntax import dotted, last_name
+from traceminer.core.source.outline import Assignment, Function, Outline, targets_of, walk
+from traceminer.core.source.syntax import dotted, last_name
 
 BUILDERS = frozenset({"load_inline", "load", "load_library", "CDLL"})
 

@@ -6,8 +6,8 @@ import ast
 from dataclasses import dataclass
 from functools import lru_cache
 
-from traceminer.kernels.outline import Outline, outline_of
-from traceminer.kernels.syntax import argument, last_name
+from traceminer.core.source.outline import Outline, outline_of
+from traceminer.core.source.syntax import argument, last_name
 
 
 @dataclass(frozen=True, slots=True)

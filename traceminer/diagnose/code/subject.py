@@ -6,12 +6,12 @@ import ast
 from functools import cached_property
 from typing import NamedTuple
 
+from traceminer.core.source.extensions import Extension, Unit, extensions_of
+from traceminer.core.source.outline import Outline
 from traceminer.diagnose.code.native import Native, without_comments
 from traceminer.diagnose.code.reach import Reach
 from traceminer.diagnose.code.reference import Reference, read_reference
-from traceminer.kernels.extensions import Extension, Unit, extensions_of
 from traceminer.kernels.literals import line_in_literal, line_in_source
-from traceminer.kernels.outline import Outline
 
 
 class Suspicion(NamedTuple):

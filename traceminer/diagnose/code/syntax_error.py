@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import sys
 
+from traceminer.core.source.slips import find_slip
+from traceminer.core.source.syntax import is_python, parse
 from traceminer.diagnose.code.subject import Suspicion
 from traceminer.kernels.literals import source_lines
-from traceminer.kernels.slips import find_slip
-from traceminer.kernels.syntax import is_python, parse
 
 # Marks of a log that damaged the source and did not say so.
 _DAMAGE = re.compile(r"\.\.\. ?[(\[][^\n]{0,40}(?:more chars|truncated)|\[truncated\b|\ufffd|\xa0")

@@ -6,9 +6,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from traceminer.core.source.outline import targets_of
+from traceminer.core.source.syntax import last_name
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import targets_of
-from traceminer.kernels.syntax import last_name
 
 _GUARDED = (
     (

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
+from traceminer.core.source.outline import Function, walk
+from traceminer.core.source.syntax import argument, last_name
 from traceminer.diagnose.code.subject import Subject, Suspicion
-from traceminer.kernels.outline import Function, walk
-from traceminer.kernels.syntax import argument, last_name
 
 MAX_KERNELS = 32
 

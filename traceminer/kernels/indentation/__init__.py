@@ -6,9 +6,9 @@ finds the cheapest readings that Python's grammar allows.
 
 from __future__ import annotations
 
+from traceminer.core.source.syntax import parse
 from traceminer.kernels.indentation.search import plausible_depths
 from traceminer.kernels.indentation.statements import Statement, split_statements
-from traceminer.kernels.syntax import parse
 
 __all__ = ["restore_indentation"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from traceminer.core.errors.causes import CAUSES
 from traceminer.core.taxonomy import STAGES
-from traceminer.diagnose.causes import CAUSES
 from traceminer.report import links
 from traceminer.report.pages.examples import Example, Fix, examples, fixes
 from traceminer.report.render import Page

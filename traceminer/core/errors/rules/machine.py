@@ -1,7 +1,7 @@
 """Faults of the machine and of the harness, which are not the agent's."""
 
+from traceminer.core.errors.rule import Rule
 from traceminer.core.model import Blame
-from traceminer.diagnose.rule import Rule
 
 # By their whole names: libcustom.so and libcuda_ops.so are an agent's.
 _INSTALLED_LIBRARY = (

@@ -3,7 +3,7 @@
 A pattern sees the diagnostic's line, then the lines under it that echo the source.
 """
 
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.rule import Rule
 
 _Q = "[\"'`\u2018\u2019]"
 _UNKNOWN = (

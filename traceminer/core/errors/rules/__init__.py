@@ -1,6 +1,6 @@
 """The built-in rules over tool output. In each table the first match wins."""
 
-from traceminer.diagnose.rules import (
+from traceminer.core.errors.rules import (
     compiler,
     machine,
     procedure,

@@ -6,8 +6,8 @@ import ast
 from dataclasses import dataclass
 from functools import lru_cache
 
-from traceminer.kernels.outline import Outline, outline_of
-from traceminer.kernels.syntax import MAX_SOURCE_CHARS, argument, dotted, last_name
+from traceminer.core.source.outline import Outline, outline_of
+from traceminer.core.source.syntax import MAX_SOURCE_CHARS, argument, dotted, last_name
 
 MAX_PIECES = 64  # bounds the work that `b = a + a`, `c = b + b` and so on can cause
 MAX_EXTENSIONS = 16

@@ -1,6 +1,6 @@
 """Static checkers, missing submissions and misused tools."""
 
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.rule import Rule
 
 RULES = (
     Rule("policy_violation", "fallback", r"Contains try-except block|potential fallback bypass"),

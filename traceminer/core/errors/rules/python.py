@@ -1,6 +1,6 @@
 """Exceptions from Python and torch. Before the forward pass, each of them is a `load_error`."""
 
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.rule import Rule
 
 
 def _rule(cause: str, pattern: str) -> Rule:

@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from traceminer.core.errors import rules as builtin
+from traceminer.core.errors.measures import explain_memory, largest_difference
+from traceminer.core.errors.origin import raised_before_forward, raised_by_reference
+from traceminer.core.errors.output import Diagnostic, Output, parse_output
+from traceminer.core.errors.rule import Rule
+from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Blame
 from traceminer.core.taxonomy import CATEGORIES
-from traceminer.diagnose import rules as builtin
-from traceminer.diagnose.measures import explain_memory, largest_difference
-from traceminer.diagnose.origin import raised_before_forward, raised_by_reference
-from traceminer.diagnose.output import Diagnostic, Output
-from traceminer.diagnose.rule import Rule
 
 EVIDENCE_LIMIT = 500
 NO_OUTPUT = "The log holds no diagnostic for this failure."
@@ -39,7 +40,7 @@ _TROUBLE = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Classification:
     """What one output says, before anything else in its transcript is considered."""
 
     category: str
@@ -53,11 +54,32 @@ class Reading:
     has_location: bool = False
 
 
-def match_output(output: Output, built: bool | None) -> Reading:
-    """`built` is what the log knows apart from the text: whether the model was loaded."""
-    reading = output.diagnostic and _by_diagnostic(output.diagnostic, output)
-    reading = reading or (output.raised and _by_diagnostic(output.raised, output))
-    return _with_context(reading or _by_any_line(output, built), output, built)
+def classify_output(
+    text: str, built: bool | None = None, *, from_kernel: bool = False
+) -> Classification:
+    """Classify the output of a failed build or run by its first real diagnostic.
+
+    The other arguments are what is known apart from the text: whether the kernel had loaded,
+    and that the error came from the kernel's own process and so is not the reference's.
+    """
+    output = parse_output(text)
+    found = output.diagnostic and _by_diagnostic(output.diagnostic, output)
+    found = found or (output.raised and _by_diagnostic(output.raised, output))
+    found = _with_context(found or _by_any_line(output, built), output, built, from_kernel)
+    compiler = output.diagnostic is not None and output.diagnostic.kind in ("compiler", "triton")
+    return replace(
+        found,
+        evidence=found.evidence[:EVIDENCE_LIMIT],
+        signature=_signature(found),
+        has_location=compiler or bool(output.frames) or found.cause == "python_syntax",
+    )
+
+
+def _signature(found: Classification) -> str:
+    masked = mask(found.message)
+    if not masked:
+        return "no diagnostic"
+    return f"{found.cause or found.category}: {masked}" if masked == "<path>" else masked
 
 
 def line_at(text: str, position: int) -> str:
@@ -66,25 +88,25 @@ def line_at(text: str, position: int) -> str:
     return text[start : start + EVIDENCE_LIMIT].strip().partition("\n")[0]
 
 
-def _by_diagnostic(diagnostic: Diagnostic, output: Output) -> Reading | None:
+def _by_diagnostic(diagnostic: Diagnostic, output: Output) -> Classification | None:
     said = f"{diagnostic.line}\n{diagnostic.source}".rstrip()
     # A bare key or an empty message means nothing without its exception's type.
     message = diagnostic.message if " " in diagnostic.message else diagnostic.line
     if rule := _first_rule(diagnostic.kind, said, len(diagnostic.line)):
-        return _reading(rule, diagnostic.line, message)
+        return _classified(rule, diagnostic.line, message)
     if diagnostic.kind in _UNMATCHED:
-        return _reading(Rule(_UNMATCHED[diagnostic.kind], None, ""), diagnostic.line, message)
+        return _classified(Rule(_UNMATCHED[diagnostic.kind], None, ""), diagnostic.line, message)
     if builtin.SILENT_BUILD.search(said):
         found = _scan(builtin.BY_KIND["message"], output.lines)
-        return found or _reading(builtin.SILENT_BUILD, diagnostic.line, message)
+        return found or _classified(builtin.SILENT_BUILD, diagnostic.line, message)
     if diagnostic.kind == "message":
         return None
     if diagnostic.exception == "AssertionError":
         return _failed_assertion(diagnostic, output)
-    return _reading(Rule("runtime_exception", None, ""), diagnostic.line, message)
+    return _classified(Rule("runtime_exception", None, ""), diagnostic.line, message)
 
 
-def _failed_assertion(diagnostic: Diagnostic, output: Output) -> Reading:
+def _failed_assertion(diagnostic: Diagnostic, output: Output) -> Classification:
     """It is a test's comparison, or the kernel's own check of its arguments."""
     statements = (*output.lines, output.frames.rpartition("\n")[2])
     asserted = [line for line in statements if line.startswith("assert ")][-1:]
@@ -92,7 +114,7 @@ def _failed_assertion(diagnostic: Diagnostic, output: Output) -> Reading:
     if found := found or _scan(builtin.VERDICTS, (diagnostic.line, *asserted)):
         return found
     said = diagnostic.line if diagnostic.message or not asserted else asserted[0]
-    return _reading(Rule("runtime_exception", "assertion", ""), said, said)
+    return _classified(Rule("runtime_exception", "assertion", ""), said, said)
 
 
 @lru_cache(maxsize=1024)
@@ -104,7 +126,7 @@ def _first_rule(kind: str, said: str, line_end: int) -> Rule | None:
     return None
 
 
-def _by_any_line(output: Output, built: bool | None) -> Reading:
+def _by_any_line(output: Output, built: bool | None) -> Classification:
     if found := _scan(builtin.BY_KIND["message"], output.lines):
         return found
     details = [line for line in output.lines if not _HEADLINE.search(line)]
@@ -116,9 +138,9 @@ def _by_any_line(output: Output, built: bool | None) -> Reading:
         return found
     said = output.diagnostic.line if output.diagnostic else _most_telling(details)
     if unbuilt and not said:
-        return replace(_reading(builtin.SILENT_BUILD, NO_OUTPUT, ""), blame="unknown")
+        return replace(_classified(builtin.SILENT_BUILD, NO_OUTPUT, ""), blame="unknown")
     cause = None if said else "no_diagnostic"
-    return Reading("unclassified", cause, "unknown", said or NO_OUTPUT, said)
+    return Classification("unclassified", cause, "unknown", said or NO_OUTPUT, said)
 
 
 def _most_telling(lines: list[str]) -> str:
@@ -126,14 +148,14 @@ def _most_telling(lines: list[str]) -> str:
     return next((line for line in said if _TROUBLE.search(line)), said[-1] if said else "")
 
 
-def _scan(rules: Iterable[Rule], lines: Iterable[str]) -> Reading | None:
+def _scan(rules: Iterable[Rule], lines: Iterable[str]) -> Classification | None:
     text = "\n".join(lines)
     if len(text) > 2 * _SCANNED:  # verdicts and last words stand at either end
         text = f"{text[:_SCANNED]}\n{text[-_SCANNED:]}"
     for rule in rules:
         if match := next((m for m in rule.matches(text) if not _is_denied(m)), None):
             line = line_at(text, match.start())
-            return _reading(rule, line, line)
+            return _classified(rule, line, line)
     return None
 
 
@@ -143,49 +165,52 @@ def _is_denied(match: re.Match[str]) -> bool:
     return bool(before or _DENIED_AFTER.match(text, end))
 
 
-def _reading(rule: Rule, evidence: str, message: str) -> Reading:
+def _classified(rule: Rule, evidence: str, message: str) -> Classification:
     blame = rule.blame or CATEGORIES[rule.category].blame
     name = f"log.{rule.cause or rule.category}"
-    return Reading(rule.category, rule.cause, blame, evidence, message, name)
+    return Classification(rule.category, rule.cause, blame, evidence, message, name)
 
 
-def _recast(reading: Reading, category: str, cause: str | None = None) -> Reading:
-    return _reading(Rule(category, cause, ""), reading.evidence, reading.message)
+def _recast(found: Classification, category: str, cause: str | None = None) -> Classification:
+    return _classified(Rule(category, cause, ""), found.evidence, found.message)
 
 
-def _with_context(reading: Reading, output: Output, built: bool | None) -> Reading:
-    """Correct a reading by what surrounds the diagnostic: figures, frames and headlines."""
-    category = reading.category
-    if category == "out_of_memory" and reading.cause is None:
-        cause, blame = explain_memory(reading.evidence, output.frames)
-        return replace(reading, cause=cause, blame=blame)
+def _with_context(
+    found: Classification, output: Output, built: bool | None, from_kernel: bool
+) -> Classification:
+    """Correct a classification by what surrounds the diagnostic: figures, frames and headlines."""
+    category = found.category
+    if category == "out_of_memory" and found.cause is None:
+        cause, blame = explain_memory(found.evidence, output.frames)
+        return replace(found, cause=cause, blame=blame)
     if category == "wrong_values":
-        return _with_difference(reading, output)
+        return _with_difference(found, output)
     if category == "syntax_error" and "\n```" in output.frames:
-        return _recast(reading, "code_fence")
+        return _recast(found, "code_fence")
     if category not in ("runtime_exception", "dtype_mismatch", "load_error"):
-        return reading
-    if reading.cause in _DELAYED:
-        return reading
+        return found
+    if found.cause in _DELAYED:
+        return found
     # KernelBench takes this mean only to describe outputs that have failed to match.
     in_report = "avg_diff" in output.frames or not output.frames
-    if in_report and "mean(): could not infer output dtype" in reading.evidence:
-        return _recast(reading, "wrong_values", "integer_mismatch")
-    if raised_by_reference(output):
-        return _recast(reading, "reference_error", "reference_raised")
-    if category == "runtime_exception" and raised_before_forward(output, built):
-        return replace(reading, category="load_error")
-    return reading
+    if in_report and not from_kernel and "mean(): could not infer output dtype" in found.evidence:
+        return _recast(found, "wrong_values", "integer_mismatch")
+    if not from_kernel and raised_by_reference(output):
+        return _recast(found, "reference_error", "reference_raised")
+    in_call = from_kernel and built
+    if category == "runtime_exception" and not in_call and raised_before_forward(output, built):
+        return replace(found, category="load_error")
+    return found
 
 
-def _with_difference(reading: Reading, output: Output) -> Reading:
+def _with_difference(found: Classification, output: Output) -> Classification:
     difference = largest_difference(output.lines)
     if difference is None:
-        return reading
-    evidence = reading.evidence
+        return found
+    evidence = found.evidence
     if difference.line not in evidence and evidence not in difference.line:
         evidence = f"{evidence}\n{difference.line}"
     if not math.isfinite(difference.largest):
-        return _reading(Rule("non_finite_output", None, ""), evidence, f"{reading.message} (nan)")
+        return _classified(Rule("non_finite_output", None, ""), evidence, f"{found.message} (nan)")
     cause = "small_difference" if 0 < difference.largest < SMALL_DIFFERENCE else None
-    return replace(reading, cause=cause, evidence=evidence, difference=difference.largest)
+    return replace(found, cause=cause, evidence=evidence, difference=difference.largest)

@@ -1,6 +1,6 @@
 """Comparisons of the output with the reference's."""
 
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.rule import Rule
 
 RULES = (
     Rule("data_race", None, r"Race reported between|RACECHECK SUMMARY: [1-9]"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from traceminer.diagnose.output import Output
+from traceminer.core.errors.output import Output
 
 _REFERENCE_FRAME = re.compile(
     r"in load_original_model_and_inputs|^original_model = Model\("

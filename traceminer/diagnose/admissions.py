@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.rule import Rule
 
 # Words that deny what follows them in their clause, or tell how it was avoided.
 _DENIAL = re.compile(

@@ -8,8 +8,8 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from traceminer.kernels.fences import PYTHON_LABELS, fenced_blocks, find_fences
-from traceminer.kernels.syntax import is_python, parse
+from traceminer.core.source.fences import PYTHON_LABELS, fenced_blocks, find_fences
+from traceminer.core.source.syntax import is_python, parse
 
 MAX_TRIES = 8  # each costs a parse
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from traceminer.core.source.files import SourceFile, join_files, split_files
+from traceminer.core.files import SourceFile, join_files, split_files
 
 PATHS = st.from_regex(r"[a-z/ ()]{1,8}\.(py|cu)", fullmatch=True)
 TEXTS = st.lists(st.sampled_from(["", "x = 1", "\r", "# ==== file: a.py (1 lines)"])).map("\n".join)

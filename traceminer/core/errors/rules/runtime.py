@@ -1,6 +1,6 @@
 """The CUDA and HIP runtimes, their libraries, and the end of a process."""
 
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.rule import Rule
 
 _DTYPE = r"(?:torch\.)?(?:b?float\d*|half|fp16|fp32|bf16|int(?:8|32|64)|long)"
 

@@ -1,7 +1,7 @@
 """Triton compiles at the first call, so its compile errors arrive as Python exceptions."""
 
-from traceminer.diagnose.output import NO_TRITON_REASON
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.output import NO_TRITON_REASON
+from traceminer.core.errors.rule import Rule
 
 
 def _rule(cause: str, pattern: str) -> Rule:

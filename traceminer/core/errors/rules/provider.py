@@ -1,6 +1,6 @@
 """What a model's provider says in place of a response."""
 
-from traceminer.diagnose.rule import Rule
+from traceminer.core.errors.rule import Rule
 
 
 def _rule(cause: str, pattern: str) -> Rule:
