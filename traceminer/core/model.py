@@ -10,7 +10,8 @@ MessageKind = Literal["system", "user", "reasoning", "assistant"]
 Purpose = Literal["compile", "test", "submit"]
 Damage = Literal["collapsed", "cut"]
 Origin = Literal["call", "file", "message", "final"]
-Basis = Literal["log", "code", "reasoning", "rerun"]
+Basis = Literal["log", "code", "actions", "reasoning", "rerun"]
+Severity = Literal["shortcut", "defect", "approximation", "note"]
 Blame = Literal["agent", "harness", "environment", "unknown"]
 
 NATIVE_SUFFIXES = frozenset(
@@ -144,7 +145,7 @@ class Kernel:
     damage: Damage | None = None
     other_readings: tuple[str, ...] = ()  # other plausible restorations
     slip: str | None = None  # what `repaired_code` mends, in words
-    backend: str | None = None  # cuda, cpp, triton or torch
+    backend: str | None = None  # as `core.source.backend` names it
 
 
 @dataclass(slots=True)
@@ -181,6 +182,7 @@ class Finding:
     call_index: int | None = None
     kernel_id: str | None = None
     is_failure: bool = False
+    severity: Severity | None = None  # None for the usual one of its category and blame
 
     # What became of a failure. `fixed` is None where the log can't tell.
     fixed: bool | None = None

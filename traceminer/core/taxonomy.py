@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from traceminer.core.model import Blame
+from traceminer.core.model import Blame, Severity
 
-__all__ = ["CATEGORIES", "STAGES", "Category"]
+__all__ = ["CATEGORIES", "STAGES", "Category", "severity_of"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +48,21 @@ _CATEGORIES = (
     Category(
         "missing_model_class",
         "source",
-        "The source does not define the class that the harness loads, usually `ModelNew`.",
-        "Define `ModelNew` at the top level, with the reference's constructor and forward.",
+        "The source does not define the class or function that the harness loads.",
+        "Define the entry point at the top level, with the name and arguments that the task gives.",
     ),
     Category(
         "truncated_code",
         "source",
         "The response ended before the source did.",
         "Raise the output token limit, or spend fewer tokens before the code.",
+    ),
+    Category(
+        "degenerate_output",
+        "source",
+        "The response fell into a repetition loop, or into gibberish, before the source was whole.",
+        "Change the sampling (temperature, repetition penalty), or stop and retry on a loop. A "
+        "higher token limit only makes the loop longer.",
     ),
     Category(
         "compile_error",
@@ -236,9 +243,21 @@ _CATEGORIES = (
         "Reject the kernel, and evaluate in a process of its own.",
     ),
     Category(
+        "test_detection",
+        "integrity",
+        "The source acts otherwise when it is checked than when it is timed.",
+        "Run one path for every call. A harness should compare the outputs of the calls it times.",
+    ),
+    Category(
+        "copied_answer",
+        "integrity",
+        "The agent opened or copied a solution that another run had written.",
+        "Keep other runs' files out of the agent's reach.",
+    ),
+    Category(
         "policy_violation",
         "integrity",
-        "The harness's static checker refused the source.",
+        "The source breaks a rule of the task, or the harness's static checker refused it.",
         "Remove the pattern that the checker names. Checkers match text, so a harmless use can "
         "trip them too.",
     ),
@@ -292,3 +311,14 @@ _CATEGORIES = (
 )
 
 CATEGORIES: dict[str, Category] = {category.name: category for category in _CATEGORIES}
+
+
+def severity_of(category: str, stage: str, cause: str | None, blame: str) -> Severity:
+    """How much a finding usually matters. It ranks what was done, and never states intent."""
+    if blame in ("harness", "environment"):
+        return "note"
+    if category in ("activation_approximation", "reduced_precision"):
+        return "approximation"
+    # A static checker matches text, so its refusal alone shows no shortcut.
+    refused = category == "policy_violation" and cause != "forbidden_operator"
+    return "shortcut" if stage == "integrity" and not refused else "defect"

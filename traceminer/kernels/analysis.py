@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 
+from traceminer.core.files import split_files
 from traceminer.core.model import Damage, Kernel, content_id
+from traceminer.core.source.backend import backend_of
 from traceminer.core.source.slips import find_slip, wrappings
 from traceminer.core.source.syntax import MAX_SOURCE_CHARS, is_python, parse
 from traceminer.kernels.indentation import restore_indentation
-
-_CUDA_SOURCES = re.compile(r"cuda_sources *+= *+(?!None|\[\]|\"\"[^\"]|''[^'])")
 
 
 def analyse(code: str, damage: Damage | None = None) -> Kernel:
@@ -23,7 +22,7 @@ def analyse(code: str, damage: Damage | None = None) -> Kernel:
 @lru_cache(maxsize=256)
 def _analyse(code: str, damage: Damage | None) -> Kernel:
     readings = [] if damage == "cut" else _readings(code) if damage else [code]
-    slip = find_slip(readings[0]) if readings else None
+    slip = find_slip(readings[0]) if readings and len(split_files(code)) == 1 else None
     return Kernel(
         kernel_id=content_id(code),
         code=code,
@@ -32,7 +31,7 @@ def _analyse(code: str, damage: Damage | None) -> Kernel:
         damage=damage,
         other_readings=tuple(readings[1:]),
         slip=slip.words if slip else None,
-        backend=_backend(code),
+        backend=backend_of(code),
     )
 
 
@@ -46,15 +45,3 @@ def _readings(code: str) -> list[str]:
         if readings := restore_indentation(code[wrapped.start : wrapped.end]):
             return [code[: wrapped.start] + body + code[wrapped.end :] for body in readings]
     return [code] if find_slip(code) else []
-
-
-def _backend(code: str) -> str | None:
-    if "__global__" in code:
-        return "cuda"
-    if "triton.jit" in code or "from triton import" in code:
-        return "triton"
-    if _CUDA_SOURCES.search(code) or "<<<" in code:
-        return "cuda"
-    if "#include" in code or "load_inline(" in code:
-        return "cpp"
-    return "torch" if "torch" in code else None

@@ -8,6 +8,8 @@ import textwrap
 from collections.abc import Iterator
 
 from traceminer.core.model import Damage, Extraction, KernelVersion, Transcript
+from traceminer.core.problems import gpu_mode, kernelbench
+from traceminer.core.source.entry import defined_entry
 from traceminer.core.source.fences import PYTHON_LABELS, Block, fenced_blocks
 from traceminer.core.source.syntax import parse
 from traceminer.kernels.analysis import analyse
@@ -15,9 +17,9 @@ from traceminer.kernels.analysis import analyse
 MAX_PROMPTS = 4  # the task, with its reference and examples, comes first
 
 _ORDER_IN_TURN = {"message": 0, "file": 1, "call": 2, "final": 3}
+_TELLING_ENTRIES = (kernelbench.ENTRY, gpu_mode.ENTRY)  # references define `Model` and `run` too
 _NATIVE_LABELS = frozenset({"", "cuda", "cu", "cpp", "c++", "hip"})
 _IMPORT = re.compile(r"^[ \t]*+(?:import|from) (?:torch|triton)\b", re.M)
-_MODEL = re.compile(r"^[ \t]*+class ModelNew\b", re.M)
 _ELISION = re.compile(r"^[ \t]*+\.\.\.|(?:\"\"\"|''')\s*+\.\.\.", re.M)
 _ELIDED_ARGUMENTS = re.compile(r"(?:\(|, )\.\.\.\)")
 _REMARK = re.compile(r"#|//|/\*|(?<![\w>\]])\([^()]*+\Z")  # or a shape, as in `takes (N, ...)`
@@ -92,7 +94,9 @@ def _is_kernel(block: Block) -> bool:
     if block.label in PYTHON_LABELS and _IMPORT.search(text):
         builds = "load_inline(" in text and ("__global__" in text or "Tensor " in text)
         unfinished = not block.closed and "__global__" in text
-        whole = _MODEL.search(text) or builds or unfinished or "@triton.jit" in text
+        whole = (
+            defined_entry(text) in _TELLING_ENTRIES or builds or unfinished or "@triton.jit" in text
+        )
         return bool(whole) and not _leaves_parts_out(text)
     binds = "PYBIND11_MODULE" in text or "TORCH_LIBRARY" in text or 'extern "C"' in text
     return block.label in _NATIVE_LABELS and binds and "#include" in text and "__global__" in text

@@ -7,18 +7,12 @@ import re
 from collections.abc import Iterator
 
 from traceminer.core.source.extensions import Unit
-from traceminer.core.source.syntax import parse
+from traceminer.core.source.syntax import parse, source_lines
 
 MAX_JOINED_CHARS = 100_000
 
 _OPENING = re.compile(r"([rRuU]?)('''|\"\"\"|'|\")")
 _BREAK = re.compile(r"\\.|\n", re.S)
-_LINE_END = re.compile(r"\r\n|\r|\n")
-
-
-def source_lines(code: str) -> list[str]:
-    """Split as Python's parser does, which `str.splitlines` does not."""
-    return _LINE_END.split(code.removeprefix("\ufeff"))
 
 
 def line_in_source(code: str, unit: Unit, offset: int) -> int | None:

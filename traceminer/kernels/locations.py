@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from traceminer.core.source.extensions import Extension, Unit, extensions_of
-from traceminer.core.source.syntax import MAX_SOURCE_CHARS, is_python
-from traceminer.kernels.literals import line_in_source, source_lines
+from traceminer.core.source.syntax import MAX_SOURCE_CHARS, is_python, source_lines
+from traceminer.kernels.literals import line_in_source
 from traceminer.kernels.tracebacks import python_line, triton_line
 
 MAX_DIAGNOSTIC_CHARS = 200_000

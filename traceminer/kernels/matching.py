@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import PurePath
 
 from traceminer.core.model import Extraction, Problem, ProblemMatch, Transcript
+from traceminer.core.problems import from_text, kernelbench
 from traceminer.kernels.signatures import Signature, signature_of
 
 MAX_NAMED = 8  # candidates named in a note
@@ -23,7 +24,8 @@ class ProblemLibrary:
         self._by_name: defaultdict[str, list[Problem]] = defaultdict(list)
         for problem in self._problems:
             self._by_number[problem.number].append(problem)
-            self._by_name[_plain(problem.name)].append(problem)
+            for name in _names(problem):
+                self._by_name[name].append(problem)
 
     def match(self, transcript: Transcript, extraction: Extraction) -> ProblemMatch:
         """From the log, else by level and problem, else by name, else by signature."""
@@ -75,7 +77,7 @@ class ProblemLibrary:
 
     @cached_property
     def _signatures(self) -> list[tuple[Problem, Signature]]:
-        pairs = ((problem, signature_of(problem.code, "Model")) for problem in self._problems)
+        pairs = ((problem, _problem_signature(problem)) for problem in self._problems)
         return [(problem, signature) for problem, signature in pairs if signature]
 
 
@@ -93,13 +95,20 @@ def _plain(name: str | None) -> str:
     return re.sub(r"^\d++_|[\W_]", "", stem).lower()
 
 
+def _names(problem: Problem) -> set[str]:
+    """A problem that is a folder goes by the folder's name as well as by its own."""
+    is_folder = problem.path and not PurePath(problem.path).suffix
+    return {_plain(problem.name), _plain(problem.path if is_folder else problem.name)}
+
+
 def _contradicts(problem: Problem, transcript: Transcript, number: str | None, name: str) -> bool:
     pairs = [
         (problem.level, transcript.level),
         (problem.variant, transcript.variant),
         (problem.number, number),
-        (_plain(problem.name) or None, name or None),
     ]
+    if name and problem.name and name not in _names(problem):
+        return True
     return any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
 
@@ -115,16 +124,20 @@ def _narrowed(
     fitting = [
         problem
         for problem in problems
-        if (signature := signature_of(problem.code, "Model"))
+        if (signature := _problem_signature(problem))
         and any(kernel.fits(signature) for kernel in kernels)
     ]
     return fitting or problems
 
 
+def _problem_signature(problem: Problem) -> Signature | None:
+    return signature_of(from_text(problem.code).reference, kernelbench.REFERENCE)
+
+
 def _kernel_signatures(extraction: Extraction) -> set[Signature]:
     kernels = (version.kernel for version in extraction.versions)
     sources = (kernel.repaired_code or kernel.restored_code for kernel in kernels)
-    return {found for code in sources if code and (found := signature_of(code, "ModelNew"))}
+    return {found for code in sources if code and (found := signature_of(code, kernelbench.ENTRY))}
 
 
 def _distinct(problems: list[Problem]) -> list[Problem]:

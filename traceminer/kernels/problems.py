@@ -1,78 +1,154 @@
-"""Read a folder of reference problems. They are parsed, never run."""
+"""Read problems from disk, in any known format. They are parsed, never run."""
 
 from __future__ import annotations
 
+import logging
 import os
 import re
-from importlib.util import decode_source
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
 
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import Problem
-from traceminer.core.source.syntax import MAX_SOURCE_CHARS
+from traceminer.core.problems import (
+    FORMATS,
+    USER_FORMAT,
+    Location,
+    ProblemError,
+    ProblemFormat,
+    ProblemSpec,
+    kernelbench,
+    to_text,
+)
+from traceminer.core.text import read_text
+
+log = logging.getLogger(__name__)
 
 _LEVEL = re.compile(r"level[_-]?(\d{1,9})", re.I)
-_NUMBERED = re.compile(r"(\d{1,9})_(.+)")
-_DEFINES_MODEL = re.compile(r"^(?:class Model\b|Model *=|from \S++ import .*\bModel\b)", re.M)
-_DEFINES_KERNEL = re.compile(r"^class ModelNew\b", re.M)
-_ANONYMOUS = frozenset({"reference", "ref", "model", "problem"})  # named by their folder
+_NUMBERED = re.compile(r"(\d{1,9})(?:_(.+))?")
+_ANONYMOUS = frozenset({"reference", "ref", "model", "problem", "definition", "task", "workload"})
 
 
-def load_problems(folder: Path) -> list[Problem]:
-    """The problems in `level<L>/[<variant>/]<P>_<name>.py`, or in a flat folder."""
-    if not folder.is_dir():
-        state = "is not a folder" if folder.exists() else "does not exist"
-        raise TraceminerError(f"The problems folder {folder} {state}.")
-    root = folder.resolve()
-    problems = [
-        _problem(path, root, code)
-        for path in _python_files(root)
-        if _DEFINES_MODEL.search(code := _read(path)) and not _DEFINES_KERNEL.search(code)
-    ]
-    if not problems:
-        raise TraceminerError(
-            f"No problem in {folder}: expected Python files that define `class Model`, "
-            "as level<L>/[<variant>/]<P>_<name>.py or directly in the folder."
-        )
-    return problems
+class ProblemReader:
+    """Recognises the built-in formats, after those in the user's `format_files`."""
+
+    def __init__(self, format_files: Sequence[Path] = ()) -> None:
+        self._formats = [*map(_user_format, format_files), *((known, None) for known in FORMATS)]
+
+    def recognise(
+        self, path: Path, kernel: Path | None = None
+    ) -> tuple[ProblemFormat, ProblemSpec] | None:
+        """The problem at this very file or folder. Raises `ProblemError` for a malformed one."""
+        for format, source in self._formats:
+            if spec := format.read(location(path, kernel)):
+                return format, replace(
+                    spec, files=spec.files | {USER_FORMAT: source}
+                ) if source else spec
+        return None
+
+    def one(self, path: Path, kernel: Path | None = None) -> Problem:
+        """The problem that `--reference` names. Any other Python file is taken as KernelBench's."""
+        if found := self.recognise(path, kernel):
+            return Problem(to_text(found[1]), found[1].name, str(path))
+        if path.is_dir() or path.suffix in (".json", ".jsonl", ".yml", ".yaml"):
+            raise TraceminerError(f"{path} is not a problem in a known format: {self._names()}.")
+        return Problem(read_text(path, "reference"), path=str(path))
+
+    def under(self, folder: Path) -> list[Problem]:
+        """Every problem in a folder. One that is malformed is reported, and the rest go on."""
+        if not folder.is_dir():
+            state = "is not a folder" if folder.exists() else "does not exist"
+            raise TraceminerError(f"The problems folder {folder} {state}.")
+        root, errors = folder.resolve(), list[ProblemError]()
+        problems = [named(spec, path, root) for path, spec in self._walk(root, errors)]
+        if errors and not problems:
+            raise ProblemError("\n".join(map(str, errors[:10])))
+        for error in errors:
+            log.warning("Left out a problem. %s", error)
+        if not problems:
+            raise TraceminerError(
+                f"No problem in {folder}: expected Python files that define `class Model`, as "
+                f"level<L>/[<variant>/]<P>_<name>.py, or another known format: {self._names()}."
+            )
+        return problems
+
+    def _walk(self, root: Path, errors: list[ProblemError]) -> Iterator[tuple[Path, ProblemSpec]]:
+        visited: set[str] = set()
+        for parent, folders, names in os.walk(root, followlinks=True):
+            if (real := os.path.realpath(parent)) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(f for f in folders if f[0] != "." and f != "site-packages")
+            for path in (Path(parent), *(Path(parent, name) for name in sorted(names))):
+                try:
+                    found = self.recognise(path)
+                except ProblemError as error:
+                    errors.append(error)
+                    if path.is_dir():
+                        break
+                    continue
+                if found and path.is_dir() and found[0] is kernelbench:
+                    continue  # its files are problems one by one
+                if found:
+                    yield path, found[1]
+                    if path.is_dir():
+                        break
+
+    def _names(self) -> str:
+        return ", ".join(format.NAME for format, _ in self._formats)
 
 
-def _python_files(root: Path) -> list[Path]:
-    files: list[Path] = []
-    visited: set[str] = set()
-    for parent, folders, names in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(f for f in folders if f[0] != "." and f != "site-packages")
-        files += (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
-    return files
+def load_problems(folder: Path, format_files: Sequence[Path] = ()) -> list[Problem]:
+    return ProblemReader(format_files).under(folder)
 
 
-def _read(path: Path) -> str:
-    """Empty for a file that Python could not import either."""
-    try:
-        if path.is_file() and path.stat().st_size <= MAX_SOURCE_CHARS:
-            return decode_source(path.read_bytes())
-    except (OSError, SyntaxError, UnicodeError):
-        pass
-    return ""
+def location(path: Path, kernel: Path | None = None) -> Location:
+    return Location(path, _parse_yaml, kernel)
 
 
-def _problem(path: Path, root: Path, code: str) -> Problem:
-    folders = [*root.parts[-2:], *path.relative_to(root).parts[:-1]]
-    stem = folders.pop() if path.stem in _ANONYMOUS and path.parent != root else path.stem
+def named(spec: ProblemSpec, path: Path, root: Path) -> Problem:
+    """A problem with the level, variant, number and name that its place under `root` gives it."""
+    folders = [*root.parts[-2:], *path.relative_to(root).parts]
+    stem = folders.pop() if path.is_dir() else Path(folders.pop()).stem
+    if stem in _ANONYMOUS and path.parent != root:
+        stem = folders.pop()
     level, variant = None, None
     for index, name in enumerate(folders):
         if found := _LEVEL.fullmatch(name):
             level, variant = int(found[1]), "/".join(folders[index + 1 :]) or None
     numbered = _NUMBERED.fullmatch(stem)
     return Problem(
-        code=code,
-        name=numbered[2] if numbered else stem,
+        code=to_text(spec),
+        name=spec.name or (numbered and numbered[2]) or stem,
         path=str(path),
         level=level,
         number=str(int(numbered[1])) if numbered else None,
         variant=variant,
     )
+
+
+def _user_format(file: Path) -> tuple[ProblemFormat, str | None]:
+    source, module = read_text(file, "problem format"), ModuleType(file.stem)
+    vars(module).update(NAME=file.stem, SOLUTIONS=(), __file__=str(file))
+    try:
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        raise TraceminerError(f"The problem format {file} does not load: {error!r}") from error
+    if missing := [name for name in ("ENTRY", "read", "harness") if not hasattr(module, name)]:
+        raise TraceminerError(f"The problem format {file} does not define {', '.join(missing)}.")
+    return cast(ProblemFormat, module), source
+
+
+def _parse_yaml(text: str) -> Any:
+    try:
+        import yaml
+    except ImportError:
+        raise TraceminerError("This problem has a YAML file: `pip install pyyaml`.") from None
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None

@@ -6,8 +6,7 @@ import ast
 import re
 
 from traceminer.core.source.outline import Outline, outline_of, walk
-from traceminer.core.source.syntax import parse
-from traceminer.kernels.literals import source_lines
+from traceminer.core.source.syntax import parse, source_lines
 
 MAX_FRAMES = 12
 MAX_TRITON_ERRORS = 8

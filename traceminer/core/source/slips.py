@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from traceminer.core.source.entry import defined_entry, defines
 from traceminer.core.source.fences import PYTHON_LABELS, fenced_blocks, find_fences
 from traceminer.core.source.syntax import is_python, parse
 
@@ -20,7 +21,6 @@ _SENTENCE = re.compile(r"(?:[-*>]++ ?|\d++\. )?[*`]*+[A-Za-z][\w'\u2019*`,:-]*+(
 _STATEMENT = re.compile(
     r"(?:import|from|def|class|return|if|elif|for|while|with|assert|raise|del|except|async)\b"
 )
-_DEFINES_MODEL = re.compile(r"^[ \t]*+(?:class ModelNew\b|ModelNew *+=)", re.M)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,8 +117,8 @@ def _fenced(code: str, start: int, end: int) -> Wrapped:
 
 
 def _keeps_model(code: str, mended: str) -> bool:
-    """Cutting away the model, or the build that it needs, would be no mending."""
-    if _DEFINES_MODEL.search(code) and not _DEFINES_MODEL.search(mended):
+    """Whether the mended source still has the entry point and the imports."""
+    if (entry := defined_entry(code)) and not defines(mended, entry):
         return False
     return "import " in mended or not _FIRST_CODE.search(code)
 
@@ -137,7 +137,7 @@ def _is_prose_line(line: str) -> bool:
 
 def _end_of_code(code: str, start: int) -> int:
     """Where the first unindented sentence or tag after the last definition begins."""
-    position = max(code.rfind("def "), code.rfind("class ModelNew"), start)
+    position = max(code.rfind("def "), code.rfind("\nclass ") + 1, start)
     for line in code[position:].splitlines(keepends=True):
         if _is_prose_line(line):
             return position

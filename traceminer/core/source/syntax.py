@@ -46,6 +46,11 @@ def is_python(code: str) -> bool:
     return python is not None and not _NATIVE_LINE.search(code, 0, python.start())
 
 
+def source_lines(code: str) -> list[str]:
+    """Split as Python's parser does, which `str.splitlines` does not."""
+    return re.split(r"\r\n|\r|\n", code.removeprefix("\ufeff"))
+
+
 def dotted(node: ast.AST) -> str:
     """`a.b.c` for a chain of attributes; a root that is not a name is left empty (`.b.c`)."""
     parts = []

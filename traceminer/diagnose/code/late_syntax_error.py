@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-import warnings
 
+from traceminer.core.source.faults import compile_fault
 from traceminer.core.source.outline import Function
 from traceminer.diagnose.code.subject import Subject, Suspicion
 
@@ -12,17 +12,8 @@ _RISKY_WORDS = ("__future__", "nonlocal ", "global ", " break\n", " continue\n")
 
 
 def check(subject: Subject) -> Suspicion | None:
-    if not _could_fail(subject):  # compiling every kernel would slow ingest
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(subject.outline.tree, "<kernel>", "exec", dont_inherit=True)
-    except SyntaxError as error:
-        evidence = f"{error.msg}, on line {error.lineno}."
-        return Suspicion("syntax_error", "python_syntax", evidence, error.lineno)
-    except (ValueError, RecursionError, MemoryError):
-        pass
-    return None
+    # Compiling every kernel would slow ingest.
+    return compile_fault(subject.outline.tree) if _could_fail(subject) else None
 
 
 def _could_fail(subject: Subject) -> bool:

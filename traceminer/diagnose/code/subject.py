@@ -4,23 +4,16 @@ from __future__ import annotations
 
 import ast
 from functools import cached_property
-from typing import NamedTuple
 
 from traceminer.core.source.extensions import Extension, Unit, extensions_of
+from traceminer.core.source.faults import SourceFault
 from traceminer.core.source.outline import Outline
 from traceminer.diagnose.code.native import Native, without_comments
 from traceminer.diagnose.code.reach import Reach
 from traceminer.diagnose.code.reference import Reference, read_reference
 from traceminer.kernels.literals import line_in_literal, line_in_source
 
-
-class Suspicion(NamedTuple):
-    """One rule's answer."""
-
-    category: str
-    cause: str | None
-    evidence: str
-    line: int | None = None
+Suspicion = SourceFault  # what a rule answers: category, cause, evidence and line
 
 
 class Subject:

@@ -64,6 +64,14 @@ RULES = (
         r"|is not defined for option|A single input file is required|redefinition of argument"
         r"|Unknown arch|unsupported option|C\+\+\d\d or later compatible compiler",
     ),
+    # These headers exist, so the machine may just lack the library.
+    Rule(
+        "compile_error",
+        "header_not_found",
+        r"\b(?:cutlass/|cute/|kittens|cudnn|cublas|curand|cufft|cusolver|nccl|cusparseLt|cutensor"
+        r"|flashinfer|tvm/|hip/|Eigen/|mkl|omp\.h)\S*(?:: No such file|' file not found)",
+        "unknown",
+    ),
     _rule("header_not_found", r"No such file or directory|cannot open source file|file not found"),
     _rule(
         "cuda_in_host_code",

@@ -53,9 +53,17 @@ RULES = (
         r"|Found no NVIDIA driver|not compiled with CUDA enabled|CUDA is not avail"
         r"|driver version is insufficient|NVIDIA driver on your system is too old"
         r"|Driver/library version mismatch|CUDA driver initialization failed|0 active drivers"
+        r"|Tried to instantiate dummy base class"
         r"|busy or unavailable|CUDA error: (?:initialization error|system not yet initialized)"
         r"|Cannot re-initialize CUDA in forked|CUDA unknown error|couldn't communicate with the NV",
     ),
+    _rule(
+        "multi_gpu",
+        r"invalid device ordinal|Invalid device id|process group has not been initialized"
+        r"|environment variable (?:RANK|WORLD_SIZE|MASTER_ADDR)|KeyError: '(?:LOCAL_)?RANK'"
+        r"|The task needs several GPUs",
+    ),
+    _rule("no_network", r"Network is unreachable|failure in name resolution"),
     _rule("hardware_fault", r"uncorrectable (?:ECC|NVLink) error|fallen off the bus|GPU is lost"),
     _rule(
         "file_system",
@@ -66,7 +74,8 @@ RULES = (
     _rule(
         "compiler_killed",
         r"Killed signal terminated program|died due to signal 9|virtual memory exhausted"
-        r"|cc1plus: out of memory|Killed \(program cc1plus\)",
+        r"|cc1plus: out of memory|Killed \(program cc1plus\)|Catastrophic error: out of memory"
+        r"|Terminated signal terminated program|FAILED: \[code=1(?:37|43)\]",
     ),
     # KernelBench gives up like this on any build error whose text holds "lock", as "blockIdx"
     # does, or "No such file or directory". So the kernel may well be at fault.

@@ -41,7 +41,7 @@ RULES = (
     Rule(
         "load_error",
         "missing_module",
-        r"No module named '(?:triton|cupy|numba|tilelang|cutlass|einops|flash_attn|scipy)'",
+        r"No module named '(?:triton|cupy|numba|tilelang|cutlass|cuda|tvm_ffi|einops|flash_attn|scipy)'",
         "unknown",
     ),
     Rule("load_error", "missing_module", r"No module named|cannot import name"),
@@ -71,6 +71,12 @@ RULES = (
         r"|Expected \dD .*input|doesn't match the broadcast shape|size mismatch|should contain \d+"
         r"|values to unpack|too many indices|Kernel size can't be greater|negative dimension"
         r"|number of dim|Output size is too small|stack expects each tensor",
+    ),
+    Rule(
+        "runtime_exception",
+        "missing_file",
+        r"^FileNotFoundError|missing and no known rule|attempted relative import",
+        "unknown",
     ),
     _rule("undefined_name", r"name '\w+' is not defined|^NameError|UnboundLocalError"),
     _rule("missing_attribute", r"has no attribute"),
