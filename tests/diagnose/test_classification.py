@@ -17,7 +17,7 @@ wrong_values/  Loading extension module scale...\\nFalse
 compile_error/missing_include  a/cuda.cu(8): error: namespace "at::cuda" has no member "CUDAGuard"
 compile_error/no_such_member  cuda.cu(8): error: namespace "at::cuda" has no member "launchAll"
 compile_error/undefined_identifier  k.hip:3:5: error: use of undeclared identifier 'lane'
-compile_error/header_not_found  k.cu:2:10: fatal error: cute/tensor.hpp: No such file or directory
+compile_error/header_not_found/unknown  k.cu:2:10: fatal error: cute/tensor.hpp: No such file or directory
 compile_error/duplicate_module  main.cpp:9:1: error: redefinition of 'PyObject* PyInit_ext()'
 compile_error/shared_memory_limit  ptxas error : Entry function 'k' uses too much shared data (0x1)
 compile_error/bad_flag  nvcc fatal   : Unknown option '--quick'

@@ -41,7 +41,8 @@ RULES = (
     Rule(
         "load_error",
         "missing_module",
-        r"No module named '(?:triton|cupy|numba|tilelang|cutlass|cuda|tvm_ffi|einops|flash_attn|scipy)'",
+        r"No module named '(?:triton|cupy|numba|tilelang|cutlass|cuda|tvm_ffi|einops|flash_attn"
+        r"|scipy)'",
         "unknown",
     ),
     Rule("load_error", "missing_module", r"No module named|cannot import name"),
