@@ -88,6 +88,9 @@ class LogFile:
             yield record
 
     def text(self) -> str:
+        """The whole file as text."""
+        if self._data.count(b"\n") > limits.MAX_LINES:
+            raise limits.too_many_lines()
         return decoding.to_text(self._data)
 
     def json(self) -> Any:

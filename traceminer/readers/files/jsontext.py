@@ -18,6 +18,7 @@ Report = Callable[[str, int | None], None]  # takes a cause and a line number
 _DOCUMENT_START = re.compile(r'^[ \t]*+(?=\{\s*+["}]|\[\s*+[\[{\]])', re.M)
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.S)
 _SPACE = re.compile(r"\s*")
+_BLANK_LINES = re.compile(rb"\s*\n")
 _MENDING_TRIES = 4
 _OPENING = 32  # characters, enough to tell a document from the records inside it
 
@@ -62,18 +63,37 @@ def records(data: bytes, report: Report) -> Iterator[tuple[int, Any]]:
     if is_indented(data):
         yield from _indented_records(plain_spaces(decode(data)), report)
         return
-    for number, line in enumerate(BytesIO(data), 1):
+    broken = 0
+    for number, line in _lines(data):
         try:
-            yield number, orjson.loads(line)
+            values = [orjson.loads(line)]
         except ValueError:
-            if line.strip():
-                for value in _damaged_line(line, number, report):
-                    yield number, value
+            values = _damaged_line(line, number, report)
+            broken += not values
+            if broken > limits.MAX_BROKEN_LINES:
+                cause = f"more than the limit of {limits.MAX_BROKEN_LINES:,} lines are not JSON"
+                raise limits.PastLimit(cause) from None
+        for value in values:
+            yield number, value
+
+
+def _lines(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each line that is not blank, with its number. A run of blank lines is passed in one step."""
+    stream, number, count = BytesIO(data), 0, 0
+    for line in stream:
+        number += 1
+        if not line.isspace():
+            if (count := count + 1) > limits.MAX_LINES:
+                raise limits.too_many_lines()
+            yield number, line
+        elif blank := _BLANK_LINES.match(data, stream.tell()):
+            number += data.count(b"\n", *blank.span())
+            stream.seek(blank.end())
 
 
 def is_one_to_a_line(data: bytes) -> bool:
     """Whether the first value is an object that ends on its line, and another follows."""
-    openings = (line for line in BytesIO(data) if line.startswith((b"{", b"[")))
+    openings = (found[0] for found in re.finditer(rb"^[\[{].*", data, re.M))
     first = next(openings, b"")
     return first.startswith(b"{") and first[-8:].rstrip().endswith(b"}") and any(openings)
 

@@ -10,7 +10,9 @@ MAX_EXPANSION = 500  # of an archive that unpacks to more than MAX_FILE_BYTES
 MAX_ARCHIVE_MEMBERS = 1_000_000
 MAX_ARCHIVE_DEPTH = 4  # archives inside archives
 MAX_NESTING = 900  # of JSON values or HTML elements
-HEAD_BYTES = MIB // 4  # what a format is told by
+MAX_LINES = 5_000_000  # of a log that is read line by line; JSON Lines may have more blank ones
+MAX_BROKEN_LINES = 200_000  # of JSON Lines; each costs many times more than a whole line
+HEAD_BYTES = MIB // 4  # how much of a file is looked at to tell its format
 SNIFF_BYTES = 32 * MIB  # how far the first record of a JSON Lines file is looked for
 
 
@@ -24,6 +26,10 @@ class PastLimit(Unreadable):
 
 def too_large() -> PastLimit:
     return PastLimit(f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB for one log")
+
+
+def too_many_lines() -> PastLimit:
+    return PastLimit(f"more than the limit of {MAX_LINES:,} lines for one log")
 
 
 def too_deep() -> PastLimit:
