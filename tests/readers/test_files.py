@@ -18,7 +18,7 @@ from tests.readers.logs import LOGS, read, read_one, substance, write
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import Skip
 from traceminer.readers import discover, load_readers
-from traceminer.readers.files import limits
+from traceminer.readers.files import jsontext, limits
 
 LOG = LOGS["claude_code"].encode()
 
@@ -55,7 +55,7 @@ def test_the_walk_finds_each_file_once_whatever_is_in_the_way(tmp_path):
     found = list(discover([tmp_path, tmp_path / "c", tmp_path / "absent"]))
     assert [item for item in found if not isinstance(item, Skip)] == wanted
     skipped = {os.path.basename(item.path) for item in found if isinstance(item, Skip)}
-    assert skipped == {"pipe", "loop", "absent"}
+    assert skipped == {"pipe", "loop", "absent", "env"}
 
 
 @pytest.mark.parametrize(
@@ -229,3 +229,18 @@ def test_the_reader_in_the_manual_works(tmp_path):
     (transcript,), _ = read(tmp_path / "a", log, load_readers([write(tmp_path / "r.py", source)]))
     assert (transcript.outcome, transcript.reference) == ("compile_fail", logs.REFERENCE)
     assert logs.verdicts(transcript) == [("submit", False, logs.WRONG)]
+
+
+def test_a_run_of_blank_lines_is_passed_in_one_step(monkeypatch):
+    parsed, loads = [], jsontext.orjson.loads
+    monkeypatch.setattr(jsontext.orjson, "loads", lambda line: parsed.append(line) or loads(line))
+    data = b'{"a": 1}\n' + b"\n \r\n" * 50_000 + b'  {"a": 2}'
+    assert list(jsontext.records(data, pytest.fail)) == [(1, {"a": 1}), (100_002, {"a": 2})]
+    assert len(parsed) == 2
+
+
+@pytest.mark.parametrize(("limit", "line"), [("MAX_LINES", "{}"), ("MAX_BROKEN_LINES", "x")])
+def test_a_log_of_too_many_lines_is_refused(monkeypatch, limit, line):
+    monkeypatch.setattr(limits, limit, 100, raising=False)
+    with pytest.raises(limits.PastLimit, match="limit of 100 lines"):
+        list(jsontext.records(b"{}\n" + f"{line}\n".encode() * 101, lambda *_: None))

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from traceminer.core.exceptions import TraceminerError
+from traceminer.readers.files.walk import REPORT_MANIFEST as MANIFEST
 
-MANIFEST = ".traceminer-report"
 _PARTIAL = ".traceminer-report.partial"
 _HEADER = "# Files written by traceminer. The next report replaces or removes these and no others."
 _SUBFOLDERS = ("assets", "categories", "comparisons", "transcripts")

@@ -1,10 +1,11 @@
-"""Find the files under the user's paths, without opening any."""
+"""Find the files under the user's paths, without opening any log."""
 
 from __future__ import annotations
 
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from traceminer.core.model import Skip
@@ -14,8 +15,11 @@ TOOL_FOLDERS = frozenset(
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", "__pycache__", "__MACOSX"}
     | {"node_modules", "site-packages"}
 )
-_FOLDER_MARKERS = frozenset({".traceminer-report", "pyvenv.cfg", "conda-meta"})
-_DATABASE_ENDINGS = (".duckdb", ".duckdb.wal", ".duckdb.lock", ".duckdb.tmp")
+REPORT_MANIFEST = ".traceminer-report"  # lists the files that a report wrote in its folder
+_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+_DATABASE_ENDINGS = tuple(
+    f".duckdb{suffix}" for suffix in ("", ".wal", ".lock", ".tmp", ".pending", ".verdicts")
+)
 
 
 def discover(paths: Sequence[Path]) -> Iterator[Path | Skip]:
@@ -26,6 +30,7 @@ def discover(paths: Sequence[Path]) -> Iterator[Path | Skip]:
     seen: set[tuple[int, int] | str] = set()
     roots = [os.path.abspath(path) for path in paths]
     pending, links = roots[::-1], list[str]()
+    report_files: set[str] = set()
     while pending or links:
         if not pending:
             pending, links = links[::-1], []
@@ -37,7 +42,15 @@ def discover(paths: Sequence[Path]) -> Iterator[Path | Skip]:
                 continue
             seen.add(identity)
             if stat.S_ISDIR(status.st_mode):
-                entries = _entries(path, named_by_user=path in roots)
+                entries = _entries(path)
+                names = {entry.name for entry in entries}
+                if names & _ENVIRONMENT_MARKERS and path not in roots:
+                    cause = "a Python environment; name it as a PATH to read logs inside it"
+                    yield Skip(printable(path), cause, kind="unrelated")
+                    continue
+                if REPORT_MANIFEST in names:
+                    report_files |= _report_files(path)
+                entries = [entry for entry in entries if entry.path not in report_files]
                 pending += [entry.path for entry in reversed(entries) if not entry.is_symlink()]
                 links += [entry.path for entry in entries if entry.is_symlink()]
             elif stat.S_ISREG(status.st_mode):
@@ -53,11 +66,18 @@ def discover(paths: Sequence[Path]) -> Iterator[Path | Skip]:
             yield Skip(printable(path), cause, kind="file")
 
 
-def _entries(folder: str, named_by_user: bool) -> list[os.DirEntry[str]]:
+def _report_files(folder: str) -> set[str]:
+    """What a report wrote in `folder`. Anything else there is the user's, and may be a log."""
+    names = [REPORT_MANIFEST]
+    with suppress(OSError):
+        if (manifest := Path(folder, REPORT_MANIFEST)).is_file():
+            names += manifest.read_text("utf-8", "replace").splitlines()
+    return {os.path.normpath(os.path.join(folder, name)) for name in names}
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as found:
         entries = sorted(found, key=lambda entry: entry.name)
-    if not named_by_user and any(entry.name in _FOLDER_MARKERS for entry in entries):
-        return []
     return [
         entry
         for entry in entries
