@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from traceminer.analysis import exports
 from traceminer.core.exceptions import TraceminerError
+from traceminer.ingest.output_guard import OutputGuard, check_output
 from traceminer.store import details, reads, removal, selection
 from traceminer.store.database import connect
 from traceminer.store.files import Labels
@@ -18,6 +19,7 @@ from traceminer.store.named_queries import Value
 from traceminer.support import config
 from traceminer.support.config import PathLike
 from traceminer.support.progress import Progress, silent
+from traceminer.verify.pending import connect_with_verdicts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -88,7 +90,7 @@ class Database:
 
     def query(self, sql_or_name: str, /, **parameters: Value) -> pl.DataFrame:
         """Run SQL or a named query, read-only. Each keyword sets the `$parameter` of its name."""
-        with connect(self.path) as connection:
+        with connect_with_verdicts(self.path) as connection:
             return reads.frame(connection, sql_or_name, parameters)
 
     def failures(self, **filters: Value) -> pl.DataFrame:
@@ -101,13 +103,13 @@ class Database:
 
     def transcript(self, transcript_id: str) -> details.TranscriptRows:
         """One transcript's turns, messages, calls, findings and flags."""
-        with connect(self.path) as connection:
+        with connect_with_verdicts(self.path) as connection:
             _, whole = selection.one_id(connection, transcript_id, "transcript")
             return details.transcript(connection, whole)
 
     def kernel(self, kernel_id: str) -> str:
         """A kernel's source as the agent sent it, or as logged if that can't be known."""
-        with connect(self.path) as connection:
+        with connect_with_verdicts(self.path) as connection:
             row = details.kernel(connection, selection.one_id(connection, kernel_id, "kernel")[1])
         return str(row["restored_code"] or row["code"])
 
@@ -123,7 +125,7 @@ class Database:
         """Compare two runs or models on the problems that both tried."""
         from traceminer.analysis.comparison import compare
 
-        with connect(self.path) as connection:
+        with connect_with_verdicts(self.path) as connection:
             return compare(connection, a, b, by, agent_only=agent_only, use_reruns=reruns)
 
     def score(self, labels: PathLike) -> Score:
@@ -134,7 +136,7 @@ class Database:
             FROM rule_findings JOIN transcripts USING (transcript_id)
             LEFT JOIN tool_calls USING (call_id) WHERE is_failure"""
         known = read_labels(Path(labels))
-        with connect(self.path) as connection:
+        with connect_with_verdicts(self.path) as connection:
             return score_failures(known, reads.table(connection, sql).dicts())
 
     def report(
@@ -149,7 +151,8 @@ class Database:
         from traceminer.report import write_report
 
         folder, advance = config.report_folder(out), partial(progress, "Writing pages")
-        with connect(self.path) as connection:
+        check_output(self.path, folder)
+        with connect_with_verdicts(self.path) as connection:
             write_report(connection, folder, where=where, redact=redact, progress=advance)
         return folder / "index.html"
 
@@ -200,25 +203,29 @@ class Database:
         return campaign.bundle(plan, Path(file))
 
     def import_results(self, *paths: PathLike) -> int:
-        """Store the verdicts that a bundle gave, and return how many were new."""
+        """Store verdicts from bundle results, a backup or a database; return how many are new."""
         from traceminer.verify.journal import import_results
 
         return import_results(self.path, [Path(path) for path in paths])
 
     def export_fixes(self, file: PathLike, *, where: str | None = None) -> int:
         """Write failure-and-fix pairs as JSON lines, and return how many."""
-        with connect(self.path) as connection:
+        check_output(self.path, Path(file))
+        with connect_with_verdicts(self.path) as connection:
             return exports.write_fixes(connection, Path(file), where)
 
     def export_kernels(self, folder: PathLike, *, where: str | None = None) -> int:
         """Write each kernel and its reference as files, and return how many kernels."""
-        with connect(self.path) as connection:
-            return exports.write_kernels(connection, Path(folder), where)
+        with connect_with_verdicts(self.path) as connection:
+            guard = OutputGuard(self.path, connection)
+            return exports.write_kernels(connection, Path(folder), guard, where)
 
     def export_tables(self, folder: PathLike) -> int:
         """Write each table as a Parquet file, and return how many."""
-        with connect(self.path) as connection:
-            return exports.write_tables(connection, Path(folder))
+        with connect_with_verdicts(self.path) as connection:
+            return exports.write_tables(
+                connection, Path(folder), OutputGuard(self.path, connection)
+            )
 
     def remove(
         self, run: str | None = None, *, where: str | None = None, verifications: bool = False
@@ -226,6 +233,9 @@ class Database:
         """Remove transcripts, and return how many. Verdicts are kept unless asked for."""
         if (run is None) == (where is None):
             raise TraceminerError("Name what to remove in one way: by its run, or with --where.")
+        from traceminer.verify import backup, journal
+
+        journal.flush(self.path)
         with connect(self.path, write=True) as connection:
             if run is None:
                 ids = selection.transcript_ids(connection, where or "")
@@ -233,5 +243,7 @@ class Database:
                 ids = removal.run_transcripts(connection, run)
             if not ids:
                 raise TraceminerError("No transcript matches, so nothing was removed.")
+            before = backup.stored_ids(connection)
             removal.remove(connection, ids, verifications)
+            backup.forget(self.path, before - backup.stored_ids(connection))
         return len(ids)

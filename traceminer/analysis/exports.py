@@ -11,6 +11,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.model import NATIVE_SUFFIXES
+from traceminer.ingest.output_guard import OutputGuard
 from traceminer.store import reads, selection
 from traceminer.store.named_queries import named_queries
 from traceminer.store.transcripts import IN_LIST, as_list
@@ -81,9 +82,12 @@ def write_fixes(connection: DuckDBPyConnection, file: Path, where: str | None = 
     return written
 
 
-def write_kernels(connection: DuckDBPyConnection, folder: Path, where: str | None = None) -> int:
+def write_kernels(
+    connection: DuckDBPyConnection, folder: Path, guard: OutputGuard, where: str | None = None
+) -> int:
     """Each kernel as the agent sent it, named by its id, with its references beside it."""
     ids = selection.kernel_ids(connection, "true" if where is None else where)
+    guard.check(folder)
     result = connection.execute(
         f"""SELECT kernel_id, coalesce(restored_code, k.code), logged_path, refs
         FROM kernels k JOIN (
@@ -101,14 +105,27 @@ def write_kernels(connection: DuckDBPyConnection, folder: Path, where: str | Non
         kernel_id, code, logged_path, references = row
         suffix = PurePosixPath(logged_path or "").suffix
         name = kernel_id + (suffix if suffix in NATIVE_SUFFIXES else ".py")
-        (folder / name).write_bytes(code.encode())
+        _write_source(folder / name, code, guard)
         for index, reference in enumerate(references or ()):
-            (folder / f"{kernel_id}.reference{index or ''}.py").write_bytes(reference.encode())
+            _write_source(folder / f"{kernel_id}.reference{index or ''}.py", reference, guard)
         written += 1
     return written
 
 
-def write_tables(connection: DuckDBPyConnection, folder: Path) -> int:
-    for name in _TABLES:
-        reads.write_parquet(connection, f"FROM {name}", None, folder / f"{name}.parquet")
+def _write_source(file: Path, code: str, guard: OutputGuard) -> None:
+    data = code.encode()
+    if file.is_file() and file.stat().st_size == len(data) and file.read_bytes() == data:
+        return
+    # Only an export names a file by a kernel's id, so what has that name is an earlier export.
+    guard.check(file, earlier_export=not file.is_symlink())
+    with replacing(file) as draft:
+        draft.write_bytes(data)
+
+
+def write_tables(connection: DuckDBPyConnection, folder: Path, guard: OutputGuard) -> int:
+    files = {name: folder / f"{name}.parquet" for name in _TABLES}
+    for file in (folder, *files.values()):
+        guard.check(file)
+    for name, file in files.items():
+        reads.write_parquet(connection, f"FROM {name}", None, file)
     return len(_TABLES)

@@ -14,8 +14,8 @@ from traceminer.cli.terminal import say
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import counted
 from traceminer.store import reads
-from traceminer.store.database import connect
 from traceminer.store.reads import Parameters
+from traceminer.verify.pending import connect_with_verdicts
 
 _KNOWN_IN = {"run": "transcripts", "model": "transcripts", "category": "categories"}
 
@@ -23,7 +23,7 @@ _KNOWN_IN = {"run": "transcripts", "model": "transcripts", "category": "categori
 def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
     category = filters["category"]
     limit = examples or (5 if category else 0)
-    with connect(db) as connection:
+    with connect_with_verdicts(db) as connection:
         _check_names(connection, filters)
         counts = reads.table(connection, "failures_by_category", filters)
         causes = reads.table(connection, "failures_by_cause", filters) if category else None

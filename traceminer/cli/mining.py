@@ -41,6 +41,10 @@ def query(
     """Run SQL or a named query. The database is opened read-only."""
     from traceminer.cli import rows
 
+    if out:
+        from traceminer.ingest.output_guard import check_output
+
+        check_output(config.database(db), out)
     if list_queries:
         rows.emit_table(rows.query_list(), format_name, out)
     elif schema:

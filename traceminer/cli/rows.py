@@ -14,22 +14,20 @@ from traceminer.cli import formats
 from traceminer.cli.options import Format
 from traceminer.core.exceptions import TraceminerError
 from traceminer.store import reads, schema
-from traceminer.store.database import connect
 from traceminer.store.named_queries import named_queries
 from traceminer.store.reads import Parameters, Table
 from traceminer.support.atomic import replacing
+from traceminer.verify.pending import connect_with_verdicts
 
 
 def emit(
     db: Path, query: str, given: Parameters, format_name: Format, out: Path | None = None
 ) -> int | None:
     """Write the rows, and say how many there were where that is known."""
-    if out and out.exists() and db.exists() and out.samefile(db):
-        raise TraceminerError("--out names the database itself.")
     if format_name is Format.parquet:
         _emit_parquet(db, query, given, out)
         return None
-    with connect(db) as connection:
+    with connect_with_verdicts(db) as connection:
         table = reads.table(connection, query, given)
     emit_table(table, format_name, out)  # after closing: a pager must not hold the lock
     return len(table.rows)
@@ -61,7 +59,7 @@ def _emit_parquet(db: Path, query: str, given: Parameters, out: Path | None) -> 
         raise TraceminerError("Parquet is binary: add --out FILE, or redirect the output.")
     with tempfile.TemporaryDirectory(prefix="traceminer-") as scratch:
         file = out or Path(scratch) / "rows.parquet"
-        with connect(db) as connection:
+        with connect_with_verdicts(db) as connection:
             reads.write_parquet(connection, query, given, file)
         if out is None:
             with file.open("rb") as stream:

@@ -14,8 +14,8 @@ from typing import Any
 from traceminer.cli.terminal import say, warn
 from traceminer.core.exceptions import TraceminerError
 from traceminer.store import details, selection
-from traceminer.store.database import connect
 from traceminer.store.details import Row, TranscriptRows
+from traceminer.verify.pending import connect_with_verdicts
 
 _SHOWN_CHARACTERS = 1500
 _RESULTS = {True: "ok", False: "failed", None: "no result"}
@@ -23,7 +23,7 @@ _RESULTS = {True: "ok", False: "failed", None: "no result"}
 
 def show(db: Path, identifier: str, turn: int | None, full: bool, source: str) -> None:
     prefix, _, call = identifier.partition("-")
-    with connect(db) as connection:
+    with connect_with_verdicts(db) as connection:
         kind, whole = selection.one_id(connection, prefix, "transcript", "kernel")
         found = (details.kernel if kind == "kernel" else details.transcript)(connection, whole)
     if not isinstance(found, TranscriptRows):

@@ -10,8 +10,8 @@ from traceminer.cli.terminal import say, warn
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import counted
 from traceminer.diagnose.scoring import Score
-from traceminer.store.database import connect
 from traceminer.store.reads import Table, table
+from traceminer.verify.pending import connect_with_verdicts
 
 
 def print_comparison(found: Comparison) -> None:
@@ -35,7 +35,7 @@ def print_comparison(found: Comparison) -> None:
 
 def warn_without_reruns(db: Path, found: Comparison) -> None:
     sql = f"FROM results WHERE {found.by} = $name AND rerun_verdict <> 'inconclusive' LIMIT 1"
-    with connect(db) as connection:
+    with connect_with_verdicts(db) as connection:
         for side in (found.a, found.b):
             if not table(connection, sql, {"name": side.name}).rows:
                 warn(f"No re-run has settled a final kernel of {side.name}; its rate is as logged.")

@@ -123,10 +123,13 @@ def _verify_file(
 
 
 def import_results(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="A bundle's results.")],
+    paths: Annotated[
+        list[Path],
+        Argument(metavar="PATH...", help="A bundle's results, DB.verdicts or a database."),
+    ],
     db: o.Db = None,
 ) -> None:
-    """Store the verdicts that a bundle gave on another machine."""
+    """Store verdicts from a bundle's results, a backup or another database."""
     from traceminer.api import Database
 
     say(f"Stored {counted(Database(db).import_results(*paths), 'new verdict')}.")

@@ -12,6 +12,7 @@ from traceminer.core.model import Problem, Skip, Transcript, content_id
 from traceminer.diagnose import RuleSet, diagnose
 from traceminer.ingest import stamps
 from traceminer.ingest.context import Context, Source
+from traceminer.ingest.moves import transcript_id
 from traceminer.kernels import ProblemLibrary, extract
 from traceminer.readers import Reader, load_readers, read_file
 from traceminer.store.files import FileRecord, Labels
@@ -53,13 +54,17 @@ def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[An
             record.skips.append(item)
             continue
         try:
+            item.identity = item.identity or f"{item.path}\0{item.key}"
             header = _header(item, record)
             _label(item, record.labels)
-            yield _analyse(context, header, item)
+            analysed = _analyse(context, header, item)
+            record.identities.append(item.identity)
+            yield analysed
         except Exception as error:  # a fault in one rule must not cost the other files
             cause = f"could not be analysed: {type(error).__name__}: {error}"
             record.skips.append(Skip(item.path, stamps.storable(cause), kind="file"))
             analysed_all = False
+    record.fingerprint = stamps.fingerprint(path, reading.digest)
     record.companions = [stamps.storable(str(other)) for other in reading.companions]
     if analysed_all and not any(
         stamps.changed_since(other, started) for other in record.companions
@@ -70,11 +75,10 @@ def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[An
 
 
 def _header(transcript: Transcript, record: FileRecord) -> Header:
-    # Copies that the user puts in different runs are different transcripts.
-    scope = record.labels.run or ""
-    parent = transcript.parent_identity and content_id(scope, transcript.parent_identity)
-    identity = content_id(scope, transcript.identity or f"{transcript.path}\0{transcript.key}")
-    return Header(identity, record.file, transcript.path, transcript.fidelity, parent)
+    run = record.labels.run
+    parent = transcript.parent_identity and transcript_id(run, transcript.parent_identity)
+    own = transcript_id(run, transcript.identity or "")
+    return Header(own, record.file, transcript.path, transcript.fidelity, parent)
 
 
 def _label(transcript: Transcript, labels: Labels) -> None:

@@ -6,10 +6,13 @@ import os
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
+from traceminer.ingest.moves import MissingFiles, transcript_id
 from traceminer.readers.logfile import Superseded
 from traceminer.store import files, transcripts
+from traceminer.store.files import FileRecord, Labels
 from traceminer.store.rows import Header
 from traceminer.store.schema import transaction
 
@@ -18,22 +21,41 @@ if TYPE_CHECKING:
 
 
 class Ledger:
-    """The transcripts that the database holds, kept in step with it."""
+    """An index of the stored transcripts, by id and by file. All of ingest's writes go through it.
 
-    def __init__(self, connection: DuckDBPyConnection) -> None:
-        self._connection = connection
-        self._kept: dict[str, Header] = {}
-        self._by_file: dict[str, list[Header]] = defaultdict(list)
-        for header in files.headers(connection):
-            self._keep(header)
+    `to_relabel` collects the moved files that were not stored, because they must first be read
+    again with the labels that they had before the move.
+    """
+
+    def __init__(self, connection: DuckDBPyConnection, missing: MissingFiles) -> None:
+        self._connection, self._missing = connection, missing
+        self._load()
         self.added = self.replaced = 0
+        self.to_relabel: dict[str, Labels] = {}
 
     def store(self, outcome: Outcome) -> None:
-        arrivals = [header for batch in outcome.batches for header in batch.headers]
+        """Store what a task read, in place of its files' earlier rows. All or nothing."""
+        try:
+            self._store(outcome)
+        except duckdb.OutOfMemoryException:
+            self._load()  # the caller may carry on, and the transaction was rolled back
+            raise
+
+    def _load(self) -> None:
+        self._kept: dict[str, Header] = {}
+        self._by_file: dict[str, list[Header]] = defaultdict(list)
+        for header in files.headers(self._connection):
+            self._keep(header)
+
+    def _store(self, outcome: Outcome) -> None:
+        records, moves = self._sort_out_moves(outcome.files)
+        stored = {record.file for record in records}
+        arrivals = [new for batch in outcome.batches for new in batch.headers if new.file in stored]
+        held = len(self._kept)
         # A file that gives nothing now, such as one caught in mid-rewrite, keeps its old rows.
-        renewed = {new.file for new in arrivals} | {f.file for f in outcome.files if _gave_way(f)}
+        renewed = {new.file for new in arrivals} | {r.file for r in records if _is_superseded(r)}
         leaving = [old for file in renewed for old in self._release(file)]
-        held = len(self._kept) + len(leaving)
+        leaving += [old for origin, new in moves for old in self._release_moved(origin, new)]
         duplicates = []
         for new in arrivals:
             rival = self._kept.get(new.transcript_id)
@@ -42,18 +64,48 @@ class Ledger:
                 continue
             if rival:
                 leaving.append(rival)
-                duplicates.append((rival, new))
+                if rival.file not in self._missing:
+                    duplicates.append((rival, new))
             self._keep(new)
+        emptied = [old.file for old, _ in moves if not self._held_by(old.file)]
         with transaction(self._connection):
             transcripts.delete(self._connection, {old.transcript_id for old in leaving})
             for batch in outcome.batches:
                 slots = [i for i, new in enumerate(batch.headers) if self._is_kept(new)]
                 transcripts.insert(self._connection, batch, slots)
-            files.record(self._connection, outcome.files)
+            files.forget(self._connection, emptied)
+            files.record(self._connection, records)
             files.record_duplicates(self._connection, duplicates)
         added = max(0, len(self._kept) - held)
         self.added += added
         self.replaced += sum(map(self._is_kept, arrivals)) - added
+
+    def _sort_out_moves(
+        self, read: list[FileRecord]
+    ) -> tuple[list[FileRecord], list[tuple[FileRecord, FileRecord]]]:
+        """The files to store now, and the (old, new) records of those that have moved."""
+        records, moves = [], []
+        for record in read:
+            origin = self._missing.origin(record)
+            if origin and record.file not in self.to_relabel:
+                labels = record.labels.over(origin.labels)
+                if labels != record.labels:
+                    self.to_relabel[record.file] = labels
+                    continue
+            records.append(record)
+            if origin:
+                moves.append((origin, record))
+        return records, moves
+
+    def _release_moved(self, origin: FileRecord, new: FileRecord) -> list[Header]:
+        """Release the transcripts of a moved file that its new path gives under other ids."""
+        if origin.fingerprint == new.fingerprint:
+            return self._release(origin.file)
+        if origin.labels.run == new.labels.run:
+            return []  # the ids are the same, so they meet as rivals
+        ids = {transcript_id(origin.labels.run, identity) for identity in new.identities}
+        moved = [old for old in self._held_by(origin.file) if old.transcript_id in ids]
+        return [self._kept.pop(old.transcript_id) for old in moved]
 
     def _keep(self, header: Header) -> None:
         self._kept[header.transcript_id] = header
@@ -62,14 +114,15 @@ class Ledger:
     def _is_kept(self, header: Header) -> bool:
         return self._kept.get(header.transcript_id) is header
 
+    def _held_by(self, file: str) -> list[Header]:
+        return list(filter(self._is_kept, self._by_file.get(file, ())))
+
     def _release(self, file: str) -> list[Header]:
-        released = list(filter(self._is_kept, self._by_file.pop(file, ())))
-        for header in released:
-            del self._kept[header.transcript_id]
-        return released
+        """Take a file's transcripts out of the index, and return them."""
+        return [self._kept.pop(header.transcript_id) for header in self._held_by(file)]
 
 
-def _gave_way(record: files.FileRecord) -> bool:
+def _is_superseded(record: FileRecord) -> bool:
     return any(isinstance(skip, Superseded) for skip in record.skips)
 
 

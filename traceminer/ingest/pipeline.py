@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.exceptions import TraceminerError
@@ -15,13 +17,18 @@ from traceminer.core.text import counted
 from traceminer.ingest import stamps
 from traceminer.ingest.context import Context, Source, prepare, read_rules
 from traceminer.ingest.ledger import Ledger
+from traceminer.ingest.moves import MissingFiles
 from traceminer.ingest.refresh import refresh
 from traceminer.readers import discover, load_readers
 from traceminer.store import files, transcripts
 from traceminer.store.database import connect
 from traceminer.store.files import FileRecord, Labels
+from traceminer.store.locations import file_id, side_files
 from traceminer.support.pools import Pool, open_pool
 from traceminer.support.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from traceminer.ingest.analysis import Outcome
 
 _TASK_BYTES = 8_000_000
 _TASK_FILES = 500
@@ -64,9 +71,10 @@ def ingest(
         known = files.known_files(connection)
         sources = [_source(path, labels, known) for path in found]
         changed = [s for s in sources if not _is_current(s, known.get(s.file), context)]
-        ledger = Ledger(connection)
+        missing = MissingFiles(connection, known, {source.file for source in sources})
+        ledger = Ledger(connection, missing)
         _read(changed, context, pool, ledger, progress)
-        orphans = files.orphaned_duplicates(connection)
+        orphans = files.orphaned_duplicates(connection, missing)
         _read([s for s in sources if s.file in orphans], context, pool, ledger, progress)
         if unreachable:
             files.record(connection, unreachable)
@@ -106,14 +114,14 @@ def _problems(folder: Path | None) -> list[Problem]:
 
 def _find(paths: Sequence[Path], db: Path) -> tuple[list[str], list[FileRecord]]:
     found, unreachable = [], []
-    own = os.path.realpath(db)
+    # Closing any descriptor of the database would release this process's lock on it.
+    own = {file_id(part) for part in (db, *side_files(db))} - {None}
     for item in discover(paths):
         if isinstance(item, Skip):
             item.path = stamps.storable(item.path)
             unreachable.append(FileRecord(item.path, Labels(), skips=[item]))
-        # Closing any handle on the database would release this process's lock on it.
-        elif not (path := str(item)).startswith((f"{own}.wal", f"{own}.pending")) and path != own:
-            found.append(path)
+        elif file_id(item) not in own and file_id(item.parent) not in own:
+            found.append(str(item))
     return found, unreachable
 
 
@@ -135,6 +143,21 @@ def _is_current(source: Source, last: FileRecord | None, context: Context) -> bo
 def _read(
     sources: Sequence[Source], context: Context, pool: Pool, ledger: Ledger, progress: Progress
 ) -> None:
+    """Read and store files. One that has moved is read a second time, with its old labels."""
+    labels = ledger.to_relabel
+
+    def relabelled(source: Source) -> Source:
+        return replace(source, labels=labels.get(source.file, source.labels))
+
+    earlier = set(labels)
+    _read_once([relabelled(s) for s in sources], context, pool, ledger, progress)
+    moved = [relabelled(s) for s in sources if s.file in labels and s.file not in earlier]
+    _read_once(moved, context, pool, ledger, progress)
+
+
+def _read_once(
+    sources: Sequence[Source], context: Context, pool: Pool, ledger: Ledger, progress: Progress
+) -> None:
     if not sources:
         return
     from traceminer.ingest.analysis import Outcome, read_sources
@@ -143,16 +166,26 @@ def _read(
     in_process = sum(source.size for source in sources) <= _TASK_BYTES
     suspects: list[list[Source]] = []
     for task, outcome in pool.map(read_sources, context, tasks, in_process=in_process):
-        if outcome is None:
+        if _store(ledger, outcome):
             suspects.extend([source] for source in task)
-        else:
-            ledger.store(outcome)
         done += len(task)
         progress("Reading", done, len(sources))
-    # A file that kills its process is found by reading its task's files one at a time.
+    # The file that made a task fail is found by reading the task's files one at a time.
     for (source,), outcome in pool.map(read_sources, context, suspects, in_process=False):
-        died = Skip(source.file, "the process that read it died", kind="file")
-        ledger.store(outcome or Outcome([FileRecord(source.file, source.labels, skips=[died])]))
+        if cause := _store(ledger, outcome):
+            skip = Skip(source.file, cause, kind="file")
+            ledger.store(Outcome([FileRecord(source.file, source.labels, skips=[skip])]))
+
+
+def _store(ledger: Ledger, outcome: Outcome | None) -> str | None:
+    """Store what a task read. Returns why that was not possible, or None."""
+    if outcome is None:
+        return "the process that read it died"
+    try:
+        ledger.store(outcome)
+    except duckdb.OutOfMemoryException:
+        return "there is not enough memory to store it"
+    return None
 
 
 def _tasks(sources: Iterable[Source]) -> Iterator[list[Source]]:

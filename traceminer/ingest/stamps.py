@@ -40,6 +40,17 @@ def stamp(own_state: str, companions: Iterable[str], labels: Labels, readers_ver
     return content_id(own_state, *map(state, companions), repr(labels), readers_version)
 
 
+def fingerprint(path: str, digest: str) -> str | None:
+    """What a move leaves unchanged in a file whose content hashes to `digest`.
+
+    Its name and time are included, since two runs may write files with the same content.
+    """
+    try:
+        return content_id(storable(os.path.basename(path)), str(os.stat(path).st_mtime_ns), digest)
+    except OSError:
+        return None
+
+
 def storable(path: str) -> str:
     """`path` as valid text: a file name may hold bytes that are not UTF-8."""
     return path.encode("utf-8", "backslashreplace").decode()

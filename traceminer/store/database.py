@@ -1,34 +1,32 @@
-"""Open a database safely: create it whole, refuse what is not ours, wait for its lock."""
+"""Open a database safely: create it whole, refuse what is not ours, and never break a lock."""
 
 from __future__ import annotations
 
-import logging
 import os
-import shutil
+import subprocess
+import sys
 import tempfile
-import time
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.exceptions import TraceminerError
-from traceminer.store import schema
+from traceminer.store import damage, schema
+from traceminer.store.attaching import DatabaseBusyError as DatabaseBusyError
+from traceminer.store.attaching import attached
+from traceminer.store.locations import is_duckdb_file, open_descriptor, write_ahead_log
 from traceminer.support import config
 
-log = logging.getLogger(__name__)
-
-# Rows hold whole kernels. With DuckDB's default of 122,880 rows, every checkpoint would
-# rewrite gigabytes.
-_ROW_GROUP_SIZE = 2048
 _WRITER_MEMORY = "640MB"
-_CATALOG = "traceminer"
+_LARGE_ROWS = "large_rows"  # in `meta`, once the database holds rows too large for that limit
+_COPY_PROGRAM = "import shutil, sys; shutil.copyfile(*sys.argv[1:])"
 
-
-class DatabaseBusyError(TraceminerError):
-    """Another process holds the database."""
+# File locks do not keep one process's threads apart, so they take turns at each database.
+_thread_locks: dict[str, threading.RLock] = {}
 
 
 @contextmanager
@@ -40,43 +38,121 @@ def connect(
     DuckDB admits one writer or many readers, so hold it no longer than the work needs.
     """
     wait = config.lock_wait() if wait is None else wait
-    try:
-        if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+    with _safe_path(path, write, wait) as safe, _plain_errors(path, safe), ExitStack() as stack:
+        if not safe.exists() or (safe.is_file() and safe.stat().st_size == 0):
             if not create:
                 raise TraceminerError(
                     f"There is no database at {path}. Make one with `traceminer ingest PATH`, "
                     "or name another with --db."
                 )
-            _create(path)
-        with ExitStack() as stack:
-            yield _open_current(path, write, wait, stack)
-    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
-        raise TraceminerError(f"{path}: {error}") from error
+            _create(safe)
+        yield _open_current(safe, write, wait, stack)
+
+
+@contextmanager
+def connect_unchanged(path: Path) -> Iterator[DuckDBPyConnection]:
+    """A read-only connection that upgrades nothing, for saving rows from a damaged database."""
+    wait = config.lock_wait()
+    with (
+        _safe_path(path, False, wait) as safe,
+        _plain_errors(path, safe),
+        attached(safe, wait=wait) as connection,
+    ):
+        yield connection
+
+
+def allow_large_rows(connection: DuckDBPyConnection) -> None:
+    """Lift the writer's memory limit, for later writers too: checkpoints load such rows again."""
+    connection.execute("RESET memory_limit")
+    schema.write_meta(connection, **{_LARGE_ROWS: "true"})
+
+
+@contextmanager
+def _safe_path(path: Path, write: bool, wait: float) -> Iterator[Path]:
+    """`path`, or a copy to read from if opening `path` would drop a lock of this process."""
+    lock = _thread_locks.setdefault(os.path.realpath(path), threading.RLock())
+    with ExitStack() as stack:
+        if our_turn := lock.acquire(timeout=max(0, min(wait, threading.TIMEOUT_MAX))):
+            stack.callback(lock.release)
+        if our_turn and open_descriptor(path) is None:
+            yield path
+        elif write:
+            raise DatabaseBusyError(
+                f"{path} is open elsewhere in this program, so traceminer can't write to it. "
+                "Close that connection first."
+            )
+        else:
+            yield _temporary_copy(path, stack)
+
+
+@contextmanager
+def _plain_errors(path: Path, readable_at: Path) -> Iterator[None]:
+    """Turn DuckDB's reports of Ctrl-C, damage and a lack of space into what callers expect."""
+    try:
+        yield
+    except Exception as error:
+        if _is_interruption(error):
+            raise KeyboardInterrupt from None
+        if damage.suggests_damage(error) and (damaged := damage.describe(path, readable_at)):
+            raise damaged from error
+        if isinstance(error, duckdb.OperationalError | duckdb.FatalException):
+            raise TraceminerError(f"{path}: {error}") from error
+        raise
+
+
+def _is_interruption(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt | duckdb.InterruptException)
+        or (isinstance(error, RuntimeError) and str(error) == "Query interrupted")
+        or _is_interruption(error.__cause__)
+    )
 
 
 def _open_current(path: Path, write: bool, wait: float, stack: ExitStack) -> DuckDBPyConnection:
-    _require_duckdb_file(path)
+    if not is_duckdb_file(path):
+        raise TraceminerError(f"{path} is not a traceminer database. It was left untouched.")
     # Read-only first: opening for writing could touch a file that we then refuse.
-    reader = stack.enter_context(closing(_attach(path, False, wait)))
-    current = schema.is_current(_our_meta(reader, path))
-    if current and not write:
+    opened = stack.enter_context(ExitStack())
+    reader = opened.enter_context(attached(path, wait=wait))
+    if schema.is_current(_our_meta(reader, path)) and not write:
         return reader
-    reader.close()
+    opened.close()
     if not write and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
-        # An old database on read-only storage is upgraded in a copy.
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="traceminer-")))
-        for part in (path, path.with_name(path.name + ".wal")):
-            if part.exists():
-                shutil.copyfile(part, scratch / part.name)
-        path = scratch / path.name
-    writer = stack.enter_context(closing(_attach(path, True, wait)))
+        path = _temporary_copy(path, stack)  # an old format on read-only storage
+    opened = stack.enter_context(ExitStack())
+    writer = opened.enter_context(attached(path, write=True, wait=wait))
     meta = _our_meta(writer, path)
+    if _LARGE_ROWS not in meta:
+        writer.execute(f"SET memory_limit = '{_WRITER_MEMORY}'")
     if not schema.is_current(meta):
         schema.upgrade(writer, int(meta["format_version"]))
     if write:
         return writer
-    writer.close()
-    return stack.enter_context(closing(_attach(path, False, wait)))
+    opened.close()
+    return stack.enter_context(attached(path, wait=wait))
+
+
+def _temporary_copy(path: Path, stack: ExitStack) -> Path:
+    """A copy of the database and its write-ahead log, which lasts as long as `stack`."""
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="traceminer-"))
+    copy = Path(folder) / path.name
+    parts = {path: copy, write_ahead_log(path): write_ahead_log(copy)}
+
+    def versions() -> list[tuple[int, int]]:
+        return [(p.stat().st_size, p.stat().st_mtime_ns) for p in parts if p.exists()]
+
+    before = versions()
+    for original, target in parts.items():
+        if original.exists():
+            # In another process, since closing the original here could drop a lock on it.
+            command = [sys.executable, "-I", "-S", "-c", _COPY_PROGRAM, str(original), str(target)]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode:
+                cause = done.stderr.strip().rpartition("\n")[2]
+                raise TraceminerError(f"Can't make a temporary copy of {path}: {cause}")
+    if versions() != before:
+        raise DatabaseBusyError(f"{path} is being written to. Try again when that has finished.")
+    return copy
 
 
 def _create(path: Path) -> None:
@@ -84,24 +160,16 @@ def _create(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
         draft = Path(folder) / "new.duckdb"
-        with closing(_attach(draft, True, 0)) as connection:
+        with attached(draft, write=True, new=True) as connection:
             schema.upgrade(connection, 0)
             connection.execute("CHECKPOINT")
         if not path.exists():
-            # The log of a deleted database must not be replayed into this one.
-            path.with_name(path.name + ".wal").unlink(missing_ok=True)
+            # The write-ahead log of a deleted database must not be replayed into this one.
+            write_ahead_log(path).unlink(missing_ok=True)
         with suppress(OSError):
             os.link(draft, path)  # unlike a rename, never replaces one made meanwhile
         if not path.exists() or path.stat().st_size == 0:
             draft.replace(path)
-
-
-def _require_duckdb_file(path: Path) -> None:
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(12)[8:] == b"DUCK":
-                return
-    raise TraceminerError(f"{path} is not a traceminer database. It was left untouched.")
 
 
 def _our_meta(connection: DuckDBPyConnection, path: Path) -> dict[str, str]:
@@ -119,32 +187,3 @@ def _our_meta(connection: DuckDBPyConnection, path: Path) -> dict[str, str]:
             f"up to {schema.format_version()}. Upgrade traceminer. The file was left untouched."
         )
     return meta
-
-
-def _attach(path: Path, write: bool, wait: float) -> DuckDBPyConnection:
-    options = f"ROW_GROUP_SIZE {_ROW_GROUP_SIZE}" if write else "READ_ONLY"
-    quoted = str(path.absolute()).replace("'", "''")
-    started, told = time.monotonic(), False
-    connection = duckdb.connect(config={"temp_directory": f"{path.absolute()}.tmp"})
-    connection.execute("SET enable_progress_bar = false")
-    if write:
-        connection.execute(f"SET memory_limit = '{_WRITER_MEMORY}'")
-    while True:
-        try:
-            connection.execute(f"ATTACH '{quoted}' AS {_CATALOG} ({options}); USE {_CATALOG}")
-            return connection
-        except duckdb.Error as error:
-            waited = time.monotonic() - started
-            locked = "could not set lock" in str(error).lower()
-            if not locked or waited >= wait:
-                connection.close()
-                if locked:
-                    raise DatabaseBusyError(
-                        f"{path} is in use by another process. Try again when it has finished, "
-                        f"or wait longer with TRACEMINER_LOCK_WAIT=SECONDS. {error}"
-                    ) from error
-                raise TraceminerError(f"Can't open {path}: {error}") from error
-            if waited > 2 and not told:
-                log.warning("Waiting for another process to release %s", path)
-                told = True
-            time.sleep(0.05)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Parameters = Mapping[str, Value]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ def table(connection: DuckDBPyConnection, query: str, given: Parameters | None =
                     )
                 )
             )
-        return Table(_distinct(relation.columns), relation.fetchall())
+        return Table(_distinct(relation.columns), interruptible(connection, relation.fetchall))
 
 
 def frame(
@@ -55,14 +57,14 @@ def frame(
 
     with _relation(connection, query, given) as relation:
         # Through Arrow's C interface, which unlike `relation.pl()` needs no pyarrow.
-        return pl.DataFrame(relation)
+        return interruptible(connection, lambda: pl.DataFrame(relation))
 
 
 def write_parquet(
     connection: DuckDBPyConnection, query: str, given: Parameters | None, file: Path
 ) -> None:
     with _relation(connection, query, given) as relation, replacing(file) as draft:
-        relation.write_parquet(str(draft), compression="zstd")
+        interruptible(connection, lambda: relation.write_parquet(str(draft), compression="zstd"))
 
 
 def describe(connection: DuckDBPyConnection) -> Table:
@@ -72,6 +74,23 @@ def describe(connection: DuckDBPyConnection) -> Table:
     notes = schema.comments()
     rows = [(*row, notes.get(row[:2], "")) for row in connection.execute(sql).fetchall()]
     return Table(["table", "column", "type", "meaning"], rows)
+
+
+def interruptible(connection: DuckDBPyConnection, run_query: Callable[[], Result]) -> Result:
+    """Run a query that may take long in another thread, so that Ctrl-C stops it at once.
+
+    DuckDB looks for signals only between its tasks, and one task can be the whole query.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run_query)
+        try:
+            while not running.done():  # Polars's signal handler would restart an endless wait
+                wait([running], timeout=0.05)
+            return running.result()
+        finally:
+            while not running.done():
+                connection.interrupt()
+                wait([running], timeout=0.05)
 
 
 @contextmanager

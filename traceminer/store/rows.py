@@ -7,9 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from traceminer.core.model import Diagnosis, Extraction, Kernel, ProblemMatch, Transcript
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Layout = Mapping[str, Mapping[str, str]]  # each table's columns, with their SQL types
 _Row = tuple[object, dict[str, Any]]  # a record, and the values that are not its attributes
@@ -45,6 +48,7 @@ class Batch:
 
     headers: list[Header] = field(default_factory=list)
     tables: dict[str, bytes] = field(default_factory=dict)
+    longest_text: int = 0  # in bytes
 
 
 def call_id(transcript_id: str, call_index: int | None) -> str | None:
@@ -66,7 +70,12 @@ def encode(transcripts: Iterable[Analysed], layout: Layout) -> Batch:
             references[problem.reference_id] = (problem, {})
     rows["kernel_sources"] = [(kernel, _kernel_values(kernel)) for kernel in kernels.values()]
     rows["problems"] = list(references.values())
-    batch.tables = {name: _parquet(found, layout[name]) for name, found in rows.items() if found}
+    for table, found in rows.items():
+        if found:
+            frame, image = _frame(found, layout[table]), io.BytesIO()
+            frame.write_parquet(image, compression="lz4", statistics=False)
+            batch.tables[table] = image.getvalue()
+            batch.longest_text = max(batch.longest_text, _longest_text(frame))
     return batch
 
 
@@ -126,8 +135,15 @@ def _utc(stamp: str | None) -> datetime | None:
         return None
 
 
-def _parquet(rows: list[_Row], columns: Mapping[str, str]) -> bytes:
-    """One table's rows as Parquet.
+def _longest_text(frame: pl.DataFrame) -> int:
+    import polars as pl
+
+    lengths = frame.select(pl.col(pl.String).str.len_bytes().max()).row(0)
+    return max(filter(None, lengths), default=0)
+
+
+def _frame(rows: list[_Row], columns: Mapping[str, str]) -> pl.DataFrame:
+    """One table's rows as a data frame.
 
     A column takes the value given beside the record, or else the record's attribute of that name.
     A column with neither is left out, so that it gets its default.
@@ -143,7 +159,7 @@ def _parquet(rows: list[_Row], columns: Mapping[str, str]) -> bytes:
         "TIMESTAMP": pl.Datetime("us"),
     }
     first_record, given = rows[0]
-    frame = pl.DataFrame(
+    return pl.DataFrame(
         pl.Series(
             name,
             [values[name] if name in given else getattr(record, name) for record, values in rows],
@@ -153,6 +169,3 @@ def _parquet(rows: list[_Row], columns: Mapping[str, str]) -> bytes:
         for name, sql_type in {**columns, "slot": "BIGINT"}.items()
         if name in given or hasattr(first_record, name)
     )
-    image = io.BytesIO()
-    frame.write_parquet(image, compression="lz4", statistics=False)
-    return image.getvalue()

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.exceptions import TraceminerError
 from traceminer.store.named_queries import named_queries, resolve
+from traceminer.store.reads import interruptible
 
 _TRANSCRIPTS = """(
     SELECT t.*, r.* EXCLUDE (transcript_id, run, model, level, variant, problem, outcome, seconds)
@@ -63,9 +65,10 @@ def _select(connection: DuckDBPyConnection, where: str, wanted: str, other: str)
     name = where.strip()
     try:
         if name in named_queries() or name.endswith(".sql") or _STATEMENT.match(where):
-            ids = _from_statement(connection, where, wanted, other)
+            run_query = partial(_from_statement, connection, where, wanted, other)
         else:
-            ids = _from_condition(connection, where, wanted)
+            run_query = partial(_from_condition, connection, where, wanted)
+        ids = interruptible(connection, run_query)
     except duckdb.Error as error:
         raise TraceminerError(f"--where: {error}") from error
     return [str(found) for found in dict.fromkeys(ids) if found is not None]

@@ -10,12 +10,15 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from traceminer.store.database import allow_large_rows
 from traceminer.store.rows import Batch, Layout
 
 TRANSCRIPT_TABLES = (
     "transcripts", "tags", "turns", "messages", "tool_calls", "kernel_versions",
     "rule_findings", "flags",
 )  # fmt: skip
+
+_LARGE_TEXT_BYTES = 16_000_000  # storing a text takes several times its size in memory
 
 # DuckDB binds a Python list one value at a time, so long lists travel as one JSON text.
 IN_LIST = """IN (SELECT unnest(from_json(?, '["VARCHAR"]')))"""
@@ -58,6 +61,8 @@ def insert(
     """Add the transcripts in `slots`, with the kernels and references that are not there yet."""
     if not slots:
         return
+    if batch.longest_text > _LARGE_TEXT_BYTES:
+        allow_large_rows(connection)
     kept = f"slot IN ({', '.join(map(str, slots))})" if len(slots) < len(batch.headers) else "true"
     with tempfile.TemporaryDirectory(prefix="traceminer-") as folder:
         source = {}

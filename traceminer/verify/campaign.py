@@ -11,9 +11,11 @@ from pathlib import Path
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import Problem
 from traceminer.core.text import read_text
+from traceminer.ingest.output_guard import check_output
 from traceminer.ingest.pipeline import reclassify
 from traceminer.store import library, verifications
 from traceminer.store.database import DatabaseBusyError, connect
+from traceminer.store.locations import pending_folder
 from traceminer.store.schema import transaction
 from traceminer.support.config import PathLike
 from traceminer.support.progress import Progress, silent
@@ -37,6 +39,7 @@ class Plan:
     device: str
     targets: list[Target]
     earlier: list[Verification]
+    inputs: tuple[PathLike, ...] = ()  # the files that the options named
 
 
 def plan(
@@ -61,7 +64,8 @@ def plan(
         keys = [] if options.force else [target.subject.job_key for target in found]
         rows = verifications.latest(connection, keys)
     earlier = [Verification.from_dict(row) for row in rows if row["verdict"] != "inconclusive"]
-    return Plan(db, options.chosen_device(), found, earlier)
+    inputs = tuple(file for file in (reference, options.inject) if file)
+    return Plan(db, options.chosen_device(), found, earlier, inputs)
 
 
 def bundle(plan: Plan, file: Path) -> int:
@@ -71,6 +75,7 @@ def bundle(plan: Plan, file: Path) -> int:
     if not todo:
         why = "Each has a verdict; --force bundles them anyway." if settled else "None matches."
         raise TraceminerError(f"There is no kernel to bundle. {why}")
+    check_output(plan.db, file, inputs=plan.inputs)
     write_bundle(file, todo)
     return len(todo)
 
@@ -103,9 +108,9 @@ def run(
         journal.flush(db)
     except DatabaseBusyError:
         log.warning(
-            "%s is in use, so some verdicts wait in %s. The next verify stores them.",
+            "%s is in use, so some verdicts wait in %s. The next command stores them.",
             db,
-            journal.pending_folder(db),
+            pending_folder(db),
         )
 
 

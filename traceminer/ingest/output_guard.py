@@ -1,0 +1,107 @@
+"""Refuse to write an export, bundle or report over a database, a log or a problem."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import NATIVE_SUFFIXES, Transcript
+from traceminer.store import files
+from traceminer.store.database import connect
+from traceminer.store.locations import file_id, is_duckdb_file, side_files
+from traceminer.support.config import PathLike
+
+# Problems, kernels, readers, rules and queries. Only `export kernels` writes any of these.
+_SOURCE_SUFFIXES = NATIVE_SUFFIXES | {".py", ".toml", ".sql", ".yml", ".yaml"}
+
+
+def check_output(db: Path, target: Path, inputs: Sequence[PathLike] = ()) -> None:
+    """Raise if `target` must not be written. For callers that hold no connection to `db`."""
+    if target.is_file() and is_duckdb_file(db):
+        with connect(db) as connection:
+            OutputGuard(db, connection, inputs).check(target)
+    else:
+        OutputGuard(db, None, inputs).check(target)
+
+
+class OutputGuard:
+    """Checks output paths against a database, the files it was made from, and `inputs`."""
+
+    def __init__(
+        self, db: Path, connection: DuckDBPyConnection | None, inputs: Sequence[PathLike] = ()
+    ) -> None:
+        self._db, self._inputs = db, inputs
+        self._ingested = files.input_paths(connection) if connection else []
+
+    def check(self, target: Path, *, earlier_export: bool = False) -> None:
+        """Raise if `target` must not be written. An earlier export may look like a problem."""
+        if what := self._protected_as(Path(os.path.realpath(target)), earlier_export):
+            raise TraceminerError(
+                f"{target} is {what}, and traceminer won't write over it. Choose another path."
+            )
+
+    def _protected_as(self, target: Path, earlier_export: bool) -> str | None:
+        if target == Path(os.path.realpath(self._db)) or file_id(target) in _ids([self._db]):
+            return "the database itself"
+        if is_duckdb_file(target):
+            return "a database"
+        if self._is_side_file(target):
+            return "part of a database"
+        if not target.is_file() or target.stat().st_size == 0:
+            return None
+        if not earlier_export and _is_bundle_or_fixes(target):
+            return None
+        if file_id(target) in self._input_ids:
+            return "a log or problem that traceminer reads"
+        if earlier_export:
+            return None
+        if target.suffix in _SOURCE_SUFFIXES:
+            return "a problem or other source file"
+        return "a log" if _is_log(target) else None
+
+    def _is_side_file(self, target: Path) -> bool:
+        """Whether it is, or is inside, one of the files kept beside this or another database."""
+        ours = side_files(self._db)
+        if file_id(target) in _ids(ours):
+            return True
+        real, suffixes = {os.path.realpath(path) for path in ours}, {path.suffix for path in ours}
+        return any(
+            str(path) in real or (path.suffix in suffixes and is_duckdb_file(path.with_suffix("")))
+            for path in (target, *target.parents)
+        )
+
+    @cached_property
+    def _input_ids(self) -> set[tuple[int, int]]:
+        return _ids([*self._ingested, *self._inputs])
+
+
+def _ids(paths: Iterable[PathLike]) -> set[tuple[int, int]]:
+    return {found for path in paths if (found := file_id(os.fspath(path)))}
+
+
+def _is_bundle_or_fixes(file: Path) -> bool:
+    """Whether traceminer wrote it. Both hold kernels, so a reader might take them for logs."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return {"__main__.py", "jobs.jsonl"} <= set(archive.namelist())
+    except zipfile.BadZipFile:
+        with file.open("rb") as stream:
+            first = stream.readline(1 << 24)
+    return all(key in first for key in (b'"finding_id": ', b'"failed_code": ', b'"fixed_code": '))
+
+
+def _is_log(file: Path) -> bool:
+    """Whether one of the built-in readers recognises it."""
+    from traceminer.readers import load_readers, read_file
+    from traceminer.readers.logfile import Superseded
+
+    return any(
+        isinstance(item, Transcript | Superseded) or item.kind == "record"
+        for item in read_file(file, load_readers(()))
+    )
