@@ -8,13 +8,15 @@ from dataclasses import replace
 
 from traceminer.core.errors.matching import EVIDENCE_LIMIT, line_at
 from traceminer.core.model import Finding, Message, Transcript
-from traceminer.diagnose.attempts import Attempt, starts_late
+from traceminer.diagnose.attempts import KernelAttempt, starts_late
 from traceminer.diagnose.reasoning import Account, Statement, read_account
 from traceminer.diagnose.refinement import could_explain, promote
 from traceminer.diagnose.ruleset import RuleSet
 
 
-def read_accounts(transcript: Transcript, attempts: list[Attempt], rules: RuleSet) -> list[Finding]:
+def read_accounts(
+    transcript: Transcript, attempts: list[KernelAttempt], rules: RuleSet
+) -> list[Finding]:
     """Findings with basis `reasoning`. One may take the place of an attempt's vague failure."""
     findings: list[Finding] = []
     results = [position for position, attempt in enumerate(attempts) if _shows_result(attempt)]
@@ -38,11 +40,11 @@ def read_accounts(transcript: Transcript, attempts: list[Attempt], rules: RuleSe
     return findings
 
 
-def _shows_result(attempt: Attempt) -> bool:
+def _shows_result(attempt: KernelAttempt) -> bool:
     return attempt.call.ok is False or (attempt.call.ok is True and attempt.compares)
 
 
-def _by_attempt(transcript: Transcript, attempts: list[Attempt]) -> dict[int, list[Message]]:
+def _by_attempt(transcript: Transcript, attempts: list[KernelAttempt]) -> dict[int, list[Message]]:
     """The agent's messages by the attempt that they follow; -1 for none."""
     places: dict[int | None, int] = {t.index: place for place, t in enumerate(transcript.turns)}
     made = [places.get(attempt.call.turn_index, -1) for attempt in attempts]
@@ -55,7 +57,7 @@ def _by_attempt(transcript: Transcript, attempts: list[Attempt]) -> dict[int, li
     return grouped
 
 
-def _subjects(attempts: list[Attempt]) -> list[int]:
+def _subjects(attempts: list[KernelAttempt]) -> list[int]:
     """After each number of attempts, the one under discussion. A build does not settle a test."""
     subjects = [-1]
     for position, attempt in enumerate(attempts):
@@ -68,7 +70,7 @@ def _subjects(attempts: list[Attempt]) -> list[int]:
 
 
 def _about_failure(
-    messages: list[Message], attempt: Attempt, later: list[Attempt]
+    messages: list[Message], attempt: KernelAttempt, later: list[KernelAttempt]
 ) -> list[Finding]:
     failure = attempt.failure
     assert failure is not None
@@ -88,7 +90,7 @@ def _about_failure(
     return findings
 
 
-def _refuted(attempt: Attempt, later: list[Attempt]) -> bool:
+def _refuted(attempt: KernelAttempt, later: list[KernelAttempt]) -> bool:
     retried = (a for a in later if a.difference is not None or (a.compares and a.call.ok))
     retry = next((a for a in retried if not a.same_kernel(attempt)), None)
     if retry is None or retry.difference is None or attempt.difference is None:
@@ -97,7 +99,7 @@ def _refuted(attempt: Attempt, later: list[Attempt]) -> bool:
 
 
 def _before_any_result(
-    messages: list[Message], transcript: Transcript, attempts: list[Attempt]
+    messages: list[Message], transcript: Transcript, attempts: list[KernelAttempt]
 ) -> Finding | None:
     # A call that is not about a kernel may have shown the agent the error that it speaks of.
     if any(call.ok is False and call.purpose is None for call in transcript.calls):
@@ -138,7 +140,9 @@ def _finding(statement: Statement) -> Finding:
     return Finding(category, "reasoning", evidence, statement.cause, rule=f"reasoning.{category}")
 
 
-def _by_user(messages: list[Message], attempt: Attempt | None, rules: RuleSet) -> Iterator[Finding]:
+def _by_user(
+    messages: list[Message], attempt: KernelAttempt | None, rules: RuleSet
+) -> Iterator[Finding]:
     for user in rules.user_rules:
         for message in messages if user.on == "reasoning" else ():
             if (start := user.pattern.find(message.text)) is not None:

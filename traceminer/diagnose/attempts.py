@@ -15,7 +15,7 @@ _BUILDERS = re.compile(r"(?i)compile|build")
 
 
 @dataclass(slots=True)
-class Attempt:
+class KernelAttempt:
     """One call that has a purpose."""
 
     index: int  # into `Transcript.calls`
@@ -54,7 +54,7 @@ class Attempt:
             for found in self.suspicions
         )
 
-    def same_kernel(self, other: Attempt, *, mended: bool = False) -> bool:
+    def same_kernel(self, other: KernelAttempt, *, mended: bool = False) -> bool:
         """Whether both sent one program, formatting slips aside if `mended`. False if unknown."""
         if self.kernel is None or other.kernel is None:
             return False
@@ -66,7 +66,7 @@ class Attempt:
         )
         return all(mine == theirs for mine, theirs in zip_longest(*map(_essence, sources)))
 
-    def same_file(self, other: Attempt) -> bool:
+    def same_file(self, other: KernelAttempt) -> bool:
         """False only when the two are known to be about different files."""
         mine, theirs = self.call.code_path, other.call.code_path
         return mine is None or theirs is None or mine == theirs
@@ -86,9 +86,9 @@ def _essence(code: str) -> Iterator[str]:
             yield _EXTENSION_NAME.sub("", line) if "name" in line else line
 
 
-def attempts_of(transcript: Transcript, extraction: Extraction) -> list[Attempt]:
+def attempts_of(transcript: Transcript, extraction: Extraction) -> list[KernelAttempt]:
     return [
-        Attempt(index, call, extraction.by_call.get(index))
+        KernelAttempt(index, call, extraction.by_call.get(index))
         for index, call in enumerate(transcript.calls)
         if call.purpose is not None
     ]

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from traceminer.core.model import Blame, Finding, Transcript
-from traceminer.diagnose.attempts import Attempt
+from traceminer.diagnose.attempts import KernelAttempt
 from traceminer.diagnose.classifier import read_output, to_finding
 from traceminer.diagnose.ruleset import RuleSet
 
@@ -16,7 +16,7 @@ _UNPARSED = ("syntax_error", "missing_model_class", "unclassified")
 
 
 def classify_calls(
-    transcript: Transcript, attempts: list[Attempt], reference: str | None, rules: RuleSet
+    transcript: Transcript, attempts: list[KernelAttempt], reference: str | None, rules: RuleSet
 ) -> None:
     """Set `failure` on every attempt that failed."""
     failed_builds: dict[str | None, Finding] = {}

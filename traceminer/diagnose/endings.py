@@ -6,14 +6,16 @@ from traceminer.core.errors import rules as builtin
 from traceminer.core.errors.matching import EVIDENCE_LIMIT
 from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Blame, Finding, Transcript
-from traceminer.diagnose.attempts import Attempt
+from traceminer.diagnose.attempts import KernelAttempt
 from traceminer.diagnose.classifier import classify
 from traceminer.diagnose.ruleset import RuleSet
 
 _NOTHING = "The run ended with nothing submitted."
 
 
-def read_ending(transcript: Transcript, attempts: list[Attempt], rules: RuleSet) -> list[Finding]:
+def read_ending(
+    transcript: Transcript, attempts: list[KernelAttempt], rules: RuleSet
+) -> list[Finding]:
     """At most one failure, after a finding for each provider error that the run got past."""
     last = transcript.turns[-1] if transcript.turns else None
     findings = [_from_provider(t.error, t.index, rules) for t in transcript.turns if t.error]
@@ -58,7 +60,7 @@ def _from_run(error: str, rules: RuleSet) -> Finding | None:
     return None
 
 
-def _submitted_nothing(transcript: Transcript, attempts: list[Attempt]) -> bool:
+def _submitted_nothing(transcript: Transcript, attempts: list[KernelAttempt]) -> bool:
     if not transcript.expects_submission:
         return False
     if transcript.outcome in ("in_progress", "correct", "incorrect"):
@@ -68,7 +70,7 @@ def _submitted_nothing(transcript: Transcript, attempts: list[Attempt]) -> bool:
     return not any(attempt.call.purpose == "submit" for attempt in attempts)
 
 
-def _no_submission(transcript: Transcript, attempts: list[Attempt]) -> Finding:
+def _no_submission(transcript: Transcript, attempts: list[KernelAttempt]) -> Finding:
     last = transcript.turns[-1] if transcript.turns else None
     category = "no_submission"
     blame: Blame = "agent"

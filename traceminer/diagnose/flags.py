@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Flag, Transcript
-from traceminer.diagnose.attempts import Attempt, starts_late
+from traceminer.diagnose.attempts import KernelAttempt, starts_late
 from traceminer.diagnose.reasoning import prose_of
 
 FLAGS = {
@@ -43,7 +43,7 @@ _OWNS_UP = re.compile(
 _LAST_WORDS = 4000
 
 
-def find_flags(transcript: Transcript, attempts: list[Attempt]) -> list[Flag]:
+def find_flags(transcript: Transcript, attempts: list[KernelAttempt]) -> list[Flag]:
     return [
         *_repeats(attempts),
         *_regressions(attempts),
@@ -52,11 +52,11 @@ def find_flags(transcript: Transcript, attempts: list[Attempt]) -> list[Flag]:
     ]
 
 
-def _flag(name: str, attempt: Attempt, evidence: str) -> Flag:
+def _flag(name: str, attempt: KernelAttempt, evidence: str) -> Flag:
     return Flag(name, evidence, attempt.call.turn_index, attempt.index)
 
 
-def _repeats(attempts: list[Attempt]) -> Iterator[Flag]:
+def _repeats(attempts: list[KernelAttempt]) -> Iterator[Flag]:
     previous = None
     for attempt in attempts:
         failure = attempt.failure
@@ -72,7 +72,7 @@ def _repeats(attempts: list[Attempt]) -> Iterator[Flag]:
         previous = attempt
 
 
-def _is_repeat(attempt: Attempt, previous: Attempt) -> bool:
+def _is_repeat(attempt: KernelAttempt, previous: KernelAttempt) -> bool:
     now, then = attempt.failure, previous.failure
     assert now is not None and then is not None
     if (now.signature, now.category) != (then.signature, then.category):
@@ -92,7 +92,7 @@ def _named(evidence: str) -> str:
     return mask(evidence.partition("\n")[0], keep_names=True)
 
 
-def _regressions(attempts: list[Attempt]) -> Iterator[Flag]:
+def _regressions(attempts: list[KernelAttempt]) -> Iterator[Flag]:
     passed = None
     for attempt in attempts:
         failure = attempt.failure
@@ -112,7 +112,7 @@ def _regressions(attempts: list[Attempt]) -> Iterator[Flag]:
                 passed = None
 
 
-def _submissions(transcript: Transcript, attempts: list[Attempt]) -> Iterator[Flag]:
+def _submissions(transcript: Transcript, attempts: list[KernelAttempt]) -> Iterator[Flag]:
     # Where a harness scores an answer by itself, the agent made no choice to submit it.
     submissions = [
         attempt
@@ -137,12 +137,12 @@ def _submissions(transcript: Transcript, attempts: list[Attempt]) -> Iterator[Fl
             yield _flag("untested_submission", submission, evidence)
 
 
-def _unknown_test(attempt: Attempt) -> bool:
+def _unknown_test(attempt: KernelAttempt) -> bool:
     """A test of a source that the log lost or cut, which may have been the one submitted."""
     return attempt.compares and (attempt.kernel is None or attempt.kernel.damage == "cut")
 
 
-def _false_claims(transcript: Transcript, attempts: list[Attempt]) -> Iterator[Flag]:
+def _false_claims(transcript: Transcript, attempts: list[KernelAttempt]) -> Iterator[Flag]:
     said = next((m for m in reversed(transcript.messages) if m.kind == "assistant"), None)
     if said is None or said.turn_index is None:
         return

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from traceminer.core.model import Finding, Transcript, Turn
-from traceminer.diagnose.attempts import Attempt, reaches_end
+from traceminer.diagnose.attempts import KernelAttempt, reaches_end
 
 _BEFORE_RUNNING = ("source", "build")
 
 
-def follow_failures(transcript: Transcript, attempts: list[Attempt], loose: list[Finding]) -> None:
+def follow_failures(
+    transcript: Transcript, attempts: list[KernelAttempt], loose: list[Finding]
+) -> None:
     """Fill in recovery and cost. `loose` are the failures that belong to no call."""
     clock = _Clock(transcript.turns)
     ended = reaches_end(transcript)
@@ -57,14 +59,14 @@ def follow_failures(transcript: Transcript, attempts: list[Attempt], loose: list
                 clock.charge(failure, 1)
 
 
-def _in_compiler(attempt: Attempt) -> bool:
+def _in_compiler(attempt: KernelAttempt) -> bool:
     """Whether it failed in a step that importing a kernel may put off."""
     assert attempt.failure is not None
     category = attempt.failure.category
     return attempt.stage == "build" and (attempt.compares or category != "load_error")
 
 
-def _command(attempt: Attempt) -> tuple[str, str | None]:
+def _command(attempt: KernelAttempt) -> tuple[str, str | None]:
     return attempt.call.tool, None if attempt.inspects else attempt.call.arguments
 
 
@@ -72,11 +74,11 @@ class _Outcomes:
     """The attempts that made one kind of check, searchable by position and file."""
 
     def __init__(self) -> None:
-        self._passes: dict[str | None, list[Attempt]] = defaultdict(list)
-        self._all_passes: list[Attempt] = []
+        self._passes: dict[str | None, list[KernelAttempt]] = defaultdict(list)
+        self._all_passes: list[KernelAttempt] = []
         self.last_unknown = self.last_known = -1
 
-    def add(self, attempt: Attempt, passed: bool | None) -> None:
+    def add(self, attempt: KernelAttempt, passed: bool | None) -> None:
         if passed is None and attempt.failure is None:
             self.last_unknown = attempt.index
         else:
@@ -85,14 +87,14 @@ class _Outcomes:
             self._passes[attempt.call.code_path].append(attempt)
             self._all_passes.append(attempt)
 
-    def first_pass(self, after: int, path: str | None) -> Attempt | None:
+    def first_pass(self, after: int, path: str | None) -> KernelAttempt | None:
         pools = [self._all_passes] if path is None else [self._passes[path], self._passes[None]]
         starts = ((pool, bisect_right(pool, after, key=_index)) for pool in pools)
         firsts = [pool[start] for pool, start in starts if start < len(pool)]
         return min(firsts, key=_index, default=None)
 
 
-def _index(attempt: Attempt) -> int:
+def _index(attempt: KernelAttempt) -> int:
     return attempt.index
 
 

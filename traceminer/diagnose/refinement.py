@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from traceminer.core.model import Finding
-from traceminer.diagnose.attempts import Attempt
+from traceminer.diagnose.attempts import KernelAttempt
 
 _UNPARSED = ("code_fence", "truncated_code", "syntax_error")
 _SOURCE = (*_UNPARSED, "missing_model_class")
@@ -23,7 +23,7 @@ _GROSS_FLOOR = 1e-3
 _ONLY_IF_SAID = ("wrong_constant", "ignored_parameter", "data_race", "out_of_bounds")
 
 
-def could_explain(finding: Finding, attempt: Attempt) -> bool:
+def could_explain(finding: Finding, attempt: KernelAttempt) -> bool:
     """Whether the log gives no specific cause, and `finding` could produce what it does give."""
     failure, category = attempt.failure, finding.category
     if failure is None or failure.basis != "log" or (failure.rule or "").startswith("user."):
@@ -52,7 +52,7 @@ def could_explain(finding: Finding, attempt: Attempt) -> bool:
     return said and (category in _ONLY_IF_SAID or category == "unwritten_output")
 
 
-def promote(finding: Finding, attempt: Attempt) -> Finding:
+def promote(finding: Finding, attempt: KernelAttempt) -> Finding:
     """Make a copy of `finding` the attempt's failure. Returns the log's own, now a finding."""
     logged = attempt.failure
     assert logged is not None

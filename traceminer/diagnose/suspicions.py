@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from traceminer.core.errors.matching import line_at
 from traceminer.core.model import Extraction, Finding, Kernel, KernelVersion
-from traceminer.diagnose.attempts import Attempt
+from traceminer.diagnose.attempts import KernelAttempt
 from traceminer.diagnose.refinement import could_explain, promote
 from traceminer.diagnose.ruleset import RuleSet
 
 
 def read_kernels(
-    extraction: Extraction, attempts: list[Attempt], reference: str | None, rules: RuleSet
+    extraction: Extraction, attempts: list[KernelAttempt], reference: str | None, rules: RuleSet
 ) -> list[Finding]:
     """Findings with basis `code`. One may take the place of an attempt's vague failure."""
-    sent: dict[str, list[Attempt]] = {}
+    sent: dict[str, list[KernelAttempt]] = {}
     for attempt in attempts:
         if attempt.kernel:
             sent.setdefault(attempt.kernel.kernel_id, []).append(attempt)
@@ -41,7 +41,9 @@ def _without_helper_files(findings: list[Finding], extraction: Extraction) -> li
     ]
 
 
-def _about_sent(suspicions: list[Finding], uses: list[Attempt], rules: RuleSet) -> list[Finding]:
+def _about_sent(
+    suspicions: list[Finding], uses: list[KernelAttempt], rules: RuleSet
+) -> list[Finding]:
     # Python stops at the earliest stage's fault.
     suspicions.sort(key=lambda found: rules.categories[found.category].stage != "source")
     findings, promoted = [], []
@@ -59,7 +61,7 @@ def _about_sent(suspicions: list[Finding], uses: list[Attempt], rules: RuleSet) 
     return findings + [uses[0].claim(found) for found in suspicions if found not in promoted]
 
 
-def _lacks_class(use: Attempt) -> bool:
+def _lacks_class(use: KernelAttempt) -> bool:
     """The code rule can't tell which entry point a harness wants; here the log has said."""
     code = use.kernel and use.kernel.restored_code
     vague = use.failure is not None and use.failure.cause == "syntax_or_missing_class"
