@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import zipfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -61,7 +62,7 @@ class OutputGuard:
             return "a log or problem that traceminer reads"
         if earlier_export:
             return None
-        if target.suffix in _SOURCE_SUFFIXES:
+        if target.suffix in _SOURCE_SUFFIXES or _is_part_of_a_problem(target):
             return "a problem or other source file"
         return "a log" if _is_log(target) else None
 
@@ -94,6 +95,18 @@ def _is_bundle_or_fixes(file: Path) -> bool:
         with file.open("rb") as stream:
             first = stream.readline(1 << 24)
     return all(key in first for key in (b'"finding_id": ', b'"failed_code": ', b'"fixed_code": '))
+
+
+def _is_part_of_a_problem(file: Path) -> bool:
+    """Whether it is a problem, or one of the files of a problem that is a folder."""
+    from traceminer.kernels.problems import ProblemReader
+
+    for place in (file, file.parent):
+        with suppress(TraceminerError, OSError):  # malformed, so no problem that could be used
+            found = ProblemReader().recognise(place)
+            if found and (place == file or file.name in found[1].files):
+                return True
+    return False
 
 
 def _is_log(file: Path) -> bool:
