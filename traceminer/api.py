@@ -232,7 +232,7 @@ class Database:
     ) -> int:
         """Remove transcripts, and return how many. Verdicts are kept unless asked for."""
         if (run is None) == (where is None):
-            raise TraceminerError("Name what to remove in one way: by its run, or with --where.")
+            raise TraceminerError("Say what to remove: give either a run or --where, but not both.")
         from traceminer.verify import backup, journal
 
         journal.flush(self.path)

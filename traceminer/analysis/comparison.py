@@ -36,7 +36,7 @@ class Flip:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`difference` is B's rate less A's; intervals are 95%."""
+    """`difference` is B's rate minus A's; intervals are 95%."""
 
     by: Grouping
     a: Side

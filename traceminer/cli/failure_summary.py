@@ -66,7 +66,7 @@ def _print_blame(counts: reads.Table) -> None:
 
 
 def _check_names(connection: DuckDBPyConnection, filters: Parameters) -> None:
-    """A mistyped name must not read as "no failures"."""
+    """Check the filters, so that a mistyped name is not reported as "no failures"."""
     for column, table in _KNOWN_IN.items():
         if (name := filters[column]) is not None:
             sql = f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL ORDER BY 1"

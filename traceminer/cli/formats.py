@@ -91,7 +91,7 @@ def print_table(table: Table, format_name: str = "table") -> None:
 
 
 def _fitted(widths: list[int], room: int) -> list[int]:
-    """Narrow the widest columns alike, but never so far that an id is cut."""
+    """Narrow the widest columns equally until the table fits, but never cut an id."""
     limit = min(max(widths), room)
     while limit > _NARROWEST and sum(min(size, limit) + 2 for size in widths) - 2 > room:
         limit -= 1

@@ -18,8 +18,10 @@ Paths = Annotated[
     Argument(metavar="PATH...", help="Log files, folders or archives.", readable=False),
 ]
 Readers = Annotated[list[Path] | None, o.file_option("A reader for your own format. Repeatable.")]
-RunLabel = Annotated[str | None, Option(metavar="NAME", help="File these logs under this run.")]
-ModelLabel = Annotated[str | None, Option(metavar="NAME", help="File them under this model.")]
+RunLabel = Annotated[
+    str | None, Option(metavar="NAME", help="Label these logs with this run name.")
+]
+ModelLabel = Annotated[str | None, Option(metavar="NAME", help="Label them with this model name.")]
 Tags = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Tag them. Repeatable.")]
 
 _SKIPS_SHOWN = 20
@@ -73,7 +75,7 @@ def ingest(
     jobs: o.Jobs = None,
     ray: o.Ray = None,
 ) -> None:
-    """Read logs into the database. Files that have not changed are passed over."""
+    """Read logs into the database. Unchanged files are not read again."""
     from traceminer.api import Database
 
     database = Database(db)

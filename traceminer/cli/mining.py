@@ -116,7 +116,7 @@ def search(
 
 def show(
     identifier: Annotated[
-        str, Argument(metavar="ID", help="A transcript, call or kernel id, or its start.")
+        str, Argument(metavar="ID", help="A transcript, call or kernel id, or a prefix.")
     ],
     turn: Annotated[int | None, Option(metavar="N", help="Only this turn.")] = None,
     full: Annotated[bool, Option("--full", help="Cut nothing, and print the kernels too.")] = False,
@@ -133,7 +133,7 @@ def show(
 
 def compare(
     a: Annotated[str, Argument(metavar="A", help="A run or a model.")],
-    b: Annotated[str, Argument(metavar="B", help="Another.")],
+    b: Annotated[str, Argument(metavar="B", help="The other one.")],
     by: Annotated[
         Grouping | None, Option(metavar="run|model", help="Needed only if a name is both.")
     ] = None,

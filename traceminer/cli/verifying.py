@@ -23,7 +23,7 @@ _EXIT_STATUS = {"correct": 0, "inconclusive": 2}
 def verify(
     kernels: Annotated[
         list[str] | None,
-        Argument(metavar="[KERNEL_ID... | FILE]", help="Ids, or their starts; or a kernel file."),
+        Argument(metavar="[KERNEL_ID... | FILE]", help="Ids or id prefixes; or a kernel file."),
     ] = None,
     everything: Annotated[bool, Option("--all", help="Every kernel in the database.")] = False,
     where: o.Where = None,
@@ -33,17 +33,23 @@ def verify(
     db: o.Db = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
     protocol: Annotated[
-        str | None, Option(metavar="strict|replay", help="Is it right (default), or as logged?")
+        str | None,
+        Option(
+            metavar="strict|replay",
+            help="strict (default): is it right? replay: does the log reproduce?",
+        ),
     ] = None,
     device: o.Device = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="For the run, not the build. Default: 120.")
     ] = None,
     precision: Annotated[
-        str | None, Option(metavar="fp32|fp16|bf16", help="In place of the log's.")
+        str | None, Option(metavar="fp32|fp16|bf16", help="Overrides the log's value.")
     ] = None,
-    tolerance: Annotated[float | None, Option(metavar="X", help="In place of the log's.")] = None,
-    trials: Annotated[int | None, Option(metavar="N", help="In place of the log's.")] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="X", help="Overrides the log's value.")
+    ] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Overrides the log's value.")] = None,
     entry: Annotated[
         str | None, Option(metavar="NAME", help="A class or function in place of ModelNew.")
     ] = None,
@@ -55,7 +61,9 @@ def verify(
     sanitizer_seconds: Annotated[
         float | None, Option(metavar="SECONDS", help="For compute-sanitizer; 0 turns it off.")
     ] = None,
-    force: Annotated[bool, Option("--force", help="Run again what has a verdict.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Also re-run kernels that have a verdict.")
+    ] = False,
     bundle: Annotated[Path | None, o.file_option("Write the jobs here, to run elsewhere.")] = None,
     jobs: o.Jobs = None,
     ray: o.Ray = None,
@@ -80,7 +88,9 @@ def verify(
     names = kernels or []
     if any(os.path.isfile(name) or not re.fullmatch(r"\w+", name) for name in names):
         if len(names) > 1 or everything or where or bundle or ray:
-            raise TraceminerError("A kernel file is verified alone, and on this machine.")
+            raise TraceminerError(
+                "Verify a kernel file alone, without --all, --where, --bundle or --ray."
+            )
         raise Exit(_verify_file(Path(names[0]), reference, problems, options, as_json))
 
     from traceminer.cli import verdicts

@@ -11,7 +11,7 @@ from pathlib import Path
 from traceminer.core.model import Problem, Skip, Transcript, content_id
 from traceminer.diagnose import RuleSet, diagnose
 from traceminer.ingest import stamps
-from traceminer.ingest.context import Context, Source
+from traceminer.ingest.context import Context, InputFile
 from traceminer.ingest.moves import transcript_id
 from traceminer.kernels import ProblemLibrary, extract
 from traceminer.readers import Reader, load_readers, read_file
@@ -23,13 +23,14 @@ _BATCH_CHARACTERS = 24_000_000
 
 @dataclass(slots=True)
 class Outcome:
-    """What one task made of its files."""
+    """One task's result: a record of each file, and the rows to store."""
 
     files: list[FileRecord] = field(default_factory=list)
     batches: list[Batch] = field(default_factory=list)
 
 
-def read_sources(context: Context, sources: Sequence[Source]) -> Outcome:
+def read_sources(context: Context, sources: Sequence[InputFile]) -> Outcome:
+    """Read and diagnose some files, and encode their rows. This is one ingest task."""
     records = [FileRecord(source.file, source.labels) for source in sources]
     analysed = (
         item
@@ -40,14 +41,16 @@ def read_sources(context: Context, sources: Sequence[Source]) -> Outcome:
 
 
 def analyse_again(context: Context, stored: Sequence[tuple[Header, Transcript]]) -> Batch:
+    """Diagnose stored transcripts with the current rules and problems."""
     return encode((_analyse(context, *pair) for pair in stored), context.layout)
 
 
 def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[Analysed]:
+    """Yield one file's diagnosed transcripts, and fill in `record` while doing so."""
     # Taken before reading, so that what is written meanwhile shows as a change next time.
     own_state, started = stamps.state(path), time.time_ns()
     reading = read_file(Path(path), _readers(context.reader_files, context.readers_version))
-    analysed_all = True  # else it gets no stamp, since mended rules must see it again
+    analysed_all = True  # if not, the file gets no stamp, so the next ingest tries it again
     for item in reading:
         item.path = stamps.storable(item.path)
         if isinstance(item, Skip):
@@ -82,6 +85,7 @@ def _header(transcript: Transcript, record: FileRecord) -> Header:
 
 
 def _label(transcript: Transcript, labels: Labels) -> None:
+    """Apply the user's run, model and tags."""
     transcript.run = labels.run or transcript.run
     transcript.model = labels.model or transcript.model
     transcript.tags.update(labels.tags)
@@ -101,7 +105,7 @@ def _analyse(context: Context, header: Header, transcript: Transcript) -> Analys
 
 
 def _groups(analysed: Iterable[Analysed]) -> Iterator[list[Analysed]]:
-    """Cut the stream, so that a large archive is never held whole as Python objects."""
+    """Split into groups of bounded size, so that a large archive is never in memory whole."""
     group: list[Analysed] = []
     size = 0
     for item in analysed:

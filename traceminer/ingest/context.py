@@ -1,4 +1,4 @@
-"""Everything besides a log itself that decides the rows made from it."""
+"""The inputs of an ingest task: the files to read, and the readers, rules and problems to use."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from traceminer.store.rows import Layout
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
-    """A file to read."""
+class InputFile:
+    """A file that ingest found, with the labels that its transcripts will get."""
 
     path: str
     file: str  # the path as it is stored
@@ -31,7 +31,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """Sent with every task, so that a worker needs no database."""
+    """The schema, readers, rules and problems. Sent with each task, so workers need no database."""
 
     layout: Layout
     reader_files: tuple[Path, ...]
@@ -59,7 +59,7 @@ def prepare(
     problems: Sequence[Problem] = (),
     rules: str | None = None,
 ) -> Context:
-    """Remember new problems and rules (empty text forgets the rules), and describe the whole."""
+    """Store any new problems and rules (empty text clears the rules), and build the context."""
     meta = schema.read_meta(connection)
     rules = meta.get("rules") if rules is None else rules or None
     with schema.transaction(connection):

@@ -15,7 +15,7 @@ from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import Problem, Skip
 from traceminer.core.text import counted
 from traceminer.ingest import stamps
-from traceminer.ingest.context import Context, Source, prepare, read_rules
+from traceminer.ingest.context import Context, InputFile, prepare, read_rules
 from traceminer.ingest.ledger import Ledger
 from traceminer.ingest.moves import MissingFiles
 from traceminer.ingest.refresh import refresh
@@ -59,6 +59,7 @@ def ingest(
     ray: str | None = None,
     progress: Progress = silent,
 ) -> IngestSummary:
+    """Read the new and changed logs under `paths` into `db`, creating it if need be."""
     if not any(os.path.lexists(path) for path in paths):
         raise TraceminerError(f"No such file or folder: {', '.join(map(str, paths))}")
     if readers:
@@ -96,7 +97,7 @@ def reclassify(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> int:
-    """Apply today's rules and problems to what is stored, and say to how many transcripts."""
+    """Apply the current rules and problems to stored transcripts; return how many were stale."""
     rules_text = "" if forget_rules else read_rules(rules) if rules else None
     library = _problems(problems)
     with connect(db, write=True) as connection, open_pool(jobs, None) as pool:
@@ -113,6 +114,7 @@ def _problems(folder: Path | None) -> list[Problem]:
 
 
 def _find(paths: Sequence[Path], db: Path) -> tuple[list[str], list[FileRecord]]:
+    """The files to read, and a record of each path that can't be read."""
     found, unreachable = [], []
     # Closing any descriptor of the database would release this process's lock on it.
     own = {file_id(part) for part in (db, *side_files(db))} - {None}
@@ -125,28 +127,30 @@ def _find(paths: Sequence[Path], db: Path) -> tuple[list[str], list[FileRecord]]
     return found, unreachable
 
 
-def _source(path: str, labels: Labels, known: dict[str, FileRecord]) -> Source:
+def _source(path: str, labels: Labels, known: dict[str, FileRecord]) -> InputFile:
+    """A file with its labels: those given now, and then those it was given before."""
     file = stamps.storable(path)
     try:
         size = os.path.getsize(path)
     except OSError:
         size = 0
-    return Source(path, file, size, labels.over(known[file].labels) if file in known else labels)
+    return InputFile(path, file, size, labels.over(known[file].labels) if file in known else labels)
 
 
-def _is_current(source: Source, last: FileRecord | None, context: Context) -> bool:
+def _is_current(source: InputFile, last: FileRecord | None, context: Context) -> bool:
+    """Whether nothing that the file's rows depend on has changed since it was last read."""
     return last is not None and last.stamp == stamps.stamp(
         stamps.state(source.path), last.companions, source.labels, context.readers_version
     )
 
 
 def _read(
-    sources: Sequence[Source], context: Context, pool: Pool, ledger: Ledger, progress: Progress
+    sources: Sequence[InputFile], context: Context, pool: Pool, ledger: Ledger, progress: Progress
 ) -> None:
     """Read and store files. One that has moved is read a second time, with its old labels."""
     labels = ledger.to_relabel
 
-    def relabelled(source: Source) -> Source:
+    def relabelled(source: InputFile) -> InputFile:
         return replace(source, labels=labels.get(source.file, source.labels))
 
     earlier = set(labels)
@@ -156,7 +160,7 @@ def _read(
 
 
 def _read_once(
-    sources: Sequence[Source], context: Context, pool: Pool, ledger: Ledger, progress: Progress
+    sources: Sequence[InputFile], context: Context, pool: Pool, ledger: Ledger, progress: Progress
 ) -> None:
     if not sources:
         return
@@ -164,7 +168,7 @@ def _read_once(
 
     tasks, done = list(_tasks(sources)), 0
     in_process = sum(source.size for source in sources) <= _TASK_BYTES
-    suspects: list[list[Source]] = []
+    suspects: list[list[InputFile]] = []
     for task, outcome in pool.map(read_sources, context, tasks, in_process=in_process):
         if _store(ledger, outcome):
             suspects.extend([source] for source in task)
@@ -188,8 +192,9 @@ def _store(ledger: Ledger, outcome: Outcome | None) -> str | None:
     return None
 
 
-def _tasks(sources: Iterable[Source]) -> Iterator[list[Source]]:
-    task: list[Source] = []
+def _tasks(sources: Iterable[InputFile]) -> Iterator[list[InputFile]]:
+    """Group files into tasks of bounded size."""
+    task: list[InputFile] = []
     size = 0
     for source in sources:
         task.append(source)
@@ -202,6 +207,7 @@ def _tasks(sources: Iterable[Source]) -> Iterator[list[Source]]:
 
 
 def _conclude(connection: DuckDBPyConnection, summary: IngestSummary, seen: list[str]) -> None:
+    """Fill in the summary's totals. Raises, with the causes, if no log could be read."""
     summary.transcripts = files.transcripts_in(connection, seen)
     summary.skipped = files.skips_in(connection, seen)
     if summary.transcripts or any(skip.kind == "duplicate" for skip in summary.skipped):

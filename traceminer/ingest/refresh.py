@@ -1,4 +1,4 @@
-"""Analyse stored transcripts again: after a change of rules, or to drop a fork's replay."""
+"""Diagnose stored transcripts again when rules change, or when a forked log repeats turns."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from traceminer.store.schema import transaction
 from traceminer.support.pools import Pool
 from traceminer.support.progress import Progress
 
-_TRANSCRIPTS_A_TASK = 200
+_TRANSCRIPTS_PER_TASK = 200
 
 
 def refresh(
     connection: DuckDBPyConnection, context: Context, pool: Pool, progress: Progress
 ) -> int:
-    """Bring every transcript up to date, and say how many were not."""
+    """Diagnose stale transcripts again, and return how many there were."""
     replayed = rebuild.replayed_turns(connection)
     ids = list(dict.fromkeys([*rebuild.stale(connection, context.rules_version), *replayed]))
     if not ids:
@@ -29,13 +29,13 @@ def refresh(
     from traceminer.ingest.analysis import analyse_again
 
     def tasks() -> Iterator[list[tuple[Header, Transcript]]]:
-        for start in range(0, len(ids), _TRANSCRIPTS_A_TASK):
-            stored = rebuild.load(connection, ids[start : start + _TRANSCRIPTS_A_TASK])
+        for start in range(0, len(ids), _TRANSCRIPTS_PER_TASK):
+            stored = rebuild.load(connection, ids[start : start + _TRANSCRIPTS_PER_TASK])
             for header, transcript in stored:
                 _drop_turns(transcript, set(replayed.get(header.transcript_id, ())))
             yield stored
 
-    done, in_process = 0, len(ids) <= _TRANSCRIPTS_A_TASK
+    done, in_process = 0, len(ids) <= _TRANSCRIPTS_PER_TASK
     for stored, batch in pool.map(analyse_again, context, tasks(), in_process=in_process):
         if batch is None:
             raise TraceminerError("A worker died while applying the rules. Run the command again.")

@@ -15,13 +15,14 @@ _PACKAGE = Path(__file__).parent.parent
 
 @cache
 def source_version(*parts: str) -> str:
-    """Changes whenever the code in these parts of the package does, release or not."""
+    """A hash of the code in these subpackages, so that any edit to it counts as a change."""
     roots = [_PACKAGE / part for part in parts]
     files = sorted(f for root in roots for f in ([root] if root.is_file() else root.rglob("*.py")))
     return content_id(*(file.read_text("utf-8") for file in files))
 
 
 def state(path: str) -> str:
+    """The file's size and times, as text to compare with an earlier state."""
     try:
         status = os.stat(path)
     except OSError:
@@ -37,6 +38,7 @@ def changed_since(path: str, moment_ns: int) -> bool:
 
 
 def stamp(own_state: str, companions: Iterable[str], labels: Labels, readers_version: str) -> str:
+    """A hash of all that a log's rows depend on. While it stays the same, so do they."""
     return content_id(own_state, *map(state, companions), repr(labels), readers_version)
 
 

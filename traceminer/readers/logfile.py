@@ -39,7 +39,7 @@ class LogFile:
         self.is_whole = True  # False once its end is found to be cut off
         self._folder, self._location = folder, location
         self._content = Content(folder, location, size)
-        self._owner = owner or self  # the log for whose sake this file is read
+        self._owner = owner or self  # for a sibling or member, the log that asked for it
         self._skips: list[Skip] = []
         self._unlisted = 0
         self._hash = hashlib.sha256()

@@ -1,4 +1,4 @@
-"""Offer a file to the readers, and keep whatever goes wrong to that file."""
+"""Read a file with the first reader that matches it. An error skips only that file."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ class Reading:
         self.digest = self._hash.hexdigest()
 
     def _guarded(self, log: LogFile, member: str, depth: int) -> Iterator[Transcript | Skip]:
+        """Read one file or archive member, turning any exception into a `Skip`."""
         try:
             yield from self._read(log, member, depth)
         except (Exception, SystemExit) as error:  # a user's reader may raise anything
@@ -58,6 +59,7 @@ class Reading:
         self._hash.update(log._hash.digest())
 
     def _read(self, log: LogFile, member: str, depth: int) -> Iterator[Transcript | Skip]:
+        """Read with the first reader that matches, or else member by member if it is an archive."""
         archive = log._archive
         if archive and depth >= limits.MAX_ARCHIVE_DEPTH:
             raise limits.PastLimit(
@@ -110,6 +112,7 @@ def read_file(path: Path, readers: Sequence[Reader]) -> Reading:
 
 
 def _transcripts(reader: Reader, log: LogFile, member: str) -> Iterator[Transcript | Skip]:
+    """The reader's transcripts and skips, with each transcript's path, key and identity set."""
     keys: Counter[str] = Counter()
     nothing = True
     for item in reader.read(log):
@@ -134,6 +137,7 @@ def _transcripts(reader: Reader, log: LogFile, member: str) -> Iterator[Transcri
 
 
 def _unrecognised(log: LogFile) -> Skip:
+    """The `Skip` that says why no reader matched this file."""
     named_like_a_log = log.name.endswith(_LOG_ENDINGS)
     if named_like_a_log and log._content.is_too_large():
         raise limits.too_large()

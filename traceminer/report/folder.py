@@ -35,8 +35,9 @@ class ReportFolder:
             self.unchanged += 1
 
     def claim(self, names: set[str]) -> None:
+        """Reserve `names` in the manifest, and remove the earlier report's other files."""
         earlier = self._listed()
-        self._refuse_strangers(names - earlier)
+        self._refuse_foreign_files(names - earlier)
         # A name is listed before its file exists and until it is gone, so a kill orphans nothing.
         self._list(earlier | names)
         for name in earlier - names:
@@ -62,7 +63,8 @@ class ReportFolder:
     def _list(self, names: set[str]) -> None:
         self._replace(MANIFEST, "\n".join([_HEADER, *sorted(names), ""]).encode(), durable=True)
 
-    def _refuse_strangers(self, new_names: set[str]) -> None:
+    def _refuse_foreign_files(self, new_names: set[str]) -> None:
+        """Raise if one of these names belongs to a file that no report wrote."""
         taken = sorted(name for name in new_names if os.path.lexists(self.root / name))
         if taken:
             others = f" (and {len(taken) - 1} more)" if len(taken) > 1 else ""
@@ -72,6 +74,7 @@ class ReportFolder:
             )
 
     def _replace(self, name: str, data: bytes, *, durable: bool = False) -> bool:
+        """Write a file atomically. Returns False if it already held `data`."""
         path = self.root / name
         with suppress(FileNotFoundError):
             if path.stat().st_size == len(data) and path.read_bytes() == data:
@@ -105,7 +108,7 @@ def claimed(root: Path, names: Iterable[str]) -> Iterator[ReportFolder]:
         place = error.filename2 or error.filename or root
         raise TraceminerError(
             f"Could not write the report at {place}: {error.strerror or error}. "
-            "Once that is put right, the same command completes it."
+            "Fix that, and run the same command again."
         ) from error
 
 

@@ -109,6 +109,7 @@ def _is_interruption(error: BaseException | None) -> bool:
 
 
 def _open_current(path: Path, write: bool, wait: float, stack: ExitStack) -> DuckDBPyConnection:
+    """Open the database, upgrading it first if its format or views are out of date."""
     if not is_duckdb_file(path):
         raise TraceminerError(f"{path} is not a traceminer database. It was left untouched.")
     # Read-only first: opening for writing could touch a file that we then refuse.
@@ -173,6 +174,7 @@ def _create(path: Path) -> None:
 
 
 def _our_meta(connection: DuckDBPyConnection, path: Path) -> dict[str, str]:
+    """The `meta` table. Raises if the database is not traceminer's, or is of a newer format."""
     try:
         meta = schema.read_meta(connection)
     except (duckdb.CatalogException, duckdb.BinderException):

@@ -18,13 +18,14 @@ _POORER = ", which holds more"  # ends the cause of a duplicate that is the poor
 
 @dataclass(frozen=True, slots=True)
 class Labels:
-    """What the user attaches to an ingest."""
+    """The run, model and tags that the user gives to the logs of an ingest."""
 
     run: str | None = None
     model: str | None = None
     tags: dict[str, str] = field(default_factory=dict)
 
     def over(self, earlier: Labels) -> Labels:
+        """These labels, with any that are not set taken from `earlier`."""
         tags = {**earlier.tags, **self.tags}
         return Labels(self.run or earlier.run, self.model or earlier.model, tags)
 
@@ -50,6 +51,7 @@ def known_files(connection: DuckDBPyConnection) -> dict[str, FileRecord]:
 
 
 def headers(connection: DuckDBPyConnection) -> list[Header]:
+    """The id and origin of every stored transcript."""
     sql = "SELECT transcript_id, file, path, fidelity, parent_id FROM transcripts"
     return [Header(*row) for row in connection.execute(sql).fetchall()]
 

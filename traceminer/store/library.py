@@ -13,6 +13,7 @@ from traceminer.store.transcripts import IN_LIST, as_list, insert_rows
 
 
 def add_reference(connection: DuckDBPyConnection, problems: Iterable[Problem]) -> None:
+    """Store the problems' sources, keyed by their content."""
     codes = {problem.reference_id: problem.code for problem in problems}
     connection.execute(f"DELETE FROM problems WHERE reference_id {IN_LIST}", as_list(codes))
     insert_rows(connection, "problems", [{"reference_id": k, "code": v} for k, v in codes.items()])

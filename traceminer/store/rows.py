@@ -44,7 +44,7 @@ class Analysed:
 
 @dataclass(slots=True)
 class Batch:
-    """Whole transcripts as one Parquet image a table. A row's `slot` indexes `headers`."""
+    """Transcripts as Parquet bytes, by table. A row's `slot` column indexes `headers`."""
 
     headers: list[Header] = field(default_factory=list)
     tables: dict[str, bytes] = field(default_factory=dict)
@@ -56,6 +56,7 @@ def call_id(transcript_id: str, call_index: int | None) -> str | None:
 
 
 def encode(transcripts: Iterable[Analysed], layout: Layout) -> Batch:
+    """Encode transcripts as rows of the tables in `layout`."""
     batch = Batch()
     rows: dict[str, list[_Row]] = defaultdict(list)
     kernels: dict[str, Kernel] = {}
@@ -80,6 +81,7 @@ def encode(transcripts: Iterable[Analysed], layout: Layout) -> Batch:
 
 
 def _rows(item: Analysed) -> Iterable[tuple[str, object, dict[str, Any]]]:
+    """Each row of a transcript: its table, its record, and the values that the record lacks."""
     header, transcript, match = item.header, item.transcript, item.match
     yield "transcripts", transcript, {
         "file": header.file,

@@ -25,7 +25,7 @@ _RENAMED_COLUMN = re.compile(r'\bRENAME (?:COLUMN )?"?(?P<old>\w+)"? TO "?(?P<ne
 
 
 def migrations() -> list[Path]:
-    """The nth file takes a database from format n - 1 to format n. None is ever edited."""
+    """The migration files in order. The nth takes a database from format n - 1 to format n."""
     return sorted(MIGRATIONS.glob("[0-9][0-9][0-9]_*.sql"))
 
 
@@ -57,6 +57,7 @@ def write_meta(connection: DuckDBPyConnection, **values: str | None) -> None:
 
 
 def is_current(meta: dict[str, str]) -> bool:
+    """Whether a database with this `meta` has the current tables and views."""
     same_views = meta.get("views") == content_id(VIEWS.read_text("utf-8"))
     return same_views and int(meta["format_version"]) == format_version()
 

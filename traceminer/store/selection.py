@@ -45,7 +45,7 @@ def kernel_ids(connection: DuckDBPyConnection, where: str) -> list[str]:
 
 
 def one_id(connection: DuckDBPyConnection, prefix: str, *kinds: str) -> tuple[str, str]:
-    """The kind (kernel or transcript) and whole id of the one thing that starts with `prefix`."""
+    """The kind (kernel or transcript) and full id of the only id that starts with `prefix`."""
     found = [
         (kind, whole)
         for kind in kinds
@@ -62,6 +62,7 @@ def one_id(connection: DuckDBPyConnection, prefix: str, *kinds: str) -> tuple[st
 
 
 def _select(connection: DuckDBPyConnection, where: str, wanted: str, other: str) -> list[str]:
+    """The `wanted` ids that `where` picks. A query may return `other` ids to be mapped to them."""
     name = where.strip()
     try:
         if name in named_queries() or name.endswith(".sql") or _STATEMENT.match(where):

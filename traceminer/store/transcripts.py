@@ -44,6 +44,7 @@ def insert_rows(
 
 
 def layout(connection: DuckDBPyConnection) -> Layout:
+    """Each table's columns, with their SQL types."""
     tables: dict[str, dict[str, str]] = defaultdict(dict)
     sql = "SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE NOT internal"
     for table, column, sql_type in connection.execute(sql).fetchall():

@@ -48,7 +48,7 @@ def open_pool(jobs: int | None, ray: str | None) -> Iterator[Pool]:
 
 
 class RayPool:
-    """One core a task. Every node must see the logs under the same paths."""
+    """Runs each task on one core of a Ray cluster. Every node must see the same log paths."""
 
     def map(
         self,
@@ -129,6 +129,7 @@ class LocalPool:
             self._executor = None
 
     def _alone(self, function: Callable[..., Answer], *arguments: object) -> Answer | None:
+        """Run one task with no other in flight. Returns None if it kills its worker."""
         from loky import BrokenProcessPool
 
         try:

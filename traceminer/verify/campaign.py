@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """The jobs for some kernels of a database, and the verdicts that may already settle them."""
+    """The jobs for the chosen kernels, and their earlier verdicts, which may be reused."""
 
     db: Path
     device: str
@@ -49,6 +49,7 @@ def plan(
     problems: PathLike | None = None,
     reference: PathLike | None = None,
 ) -> Plan:
+    """Work out the jobs for the chosen kernels, after storing any new problems."""
     options = options or VerifyOptions()
     problem = None
     if reference:
@@ -69,7 +70,7 @@ def plan(
 
 
 def bundle(plan: Plan, file: Path) -> int:
-    """Write the unsettled jobs. The GPU host is unknown, so a verdict from anywhere settles one."""
+    """Write the jobs that have no verdict from any machine to `file`, and return how many."""
     settled = {verification.subject.job_key for verification in plan.earlier}
     todo = [target for target in plan.targets if target.subject.job_key not in settled]
     if not todo:

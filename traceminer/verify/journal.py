@@ -65,6 +65,7 @@ def _verdicts_in(file: Path) -> Iterable[Verification]:
 
 
 def _store(db: Path, connection: DuckDBPyConnection, found: Sequence[Verification]) -> int:
+    """Add verdicts to the table and its backup, and return how many were new."""
     codes = verifications.restored_codes(connection, [v.subject.kernel_id for v in found])
     for verification in found:
         if verification.signature is None:

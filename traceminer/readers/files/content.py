@@ -17,7 +17,7 @@ class Content:
     def __init__(self, folder: Folder, path: str, size: int) -> None:
         self.folder, self.path, self.stored_size = folder, path, size
         self.damage: str | None = None
-        self._bytes, self._ended, self._layers, self._paid = b"", False, 0, 0
+        self._bytes, self._ended, self._layers, self._charged = b"", False, 0, 0
 
     def start(self, count: int) -> bytes:
         """At least `count` bytes, unless the file is shorter."""
@@ -29,6 +29,7 @@ class Content:
         return self._bytes
 
     def whole(self) -> bytes:
+        """All the decompressed bytes. Raises if they are past the size limit."""
         self.start(limits.HEAD_BYTES)
         if not self._ended and self.is_too_large():
             raise limits.too_large()
@@ -38,7 +39,7 @@ class Content:
         return data
 
     def is_too_large(self) -> bool:
-        """Packed bytes are counted without being kept, so that a bomb costs no memory."""
+        """Whether it unpacks past the size limit. The bytes are counted without being kept."""
         if self.stored_size > limits.MAX_FILE_BYTES:
             return True
         if self._ended or (not self._layers and isinstance(self.folder, Disk)):
@@ -46,6 +47,7 @@ class Content:
         return self._read(limits.MAX_FILE_BYTES, keep=False)[1] > limits.MAX_FILE_BYTES
 
     def open_archive(self) -> Archive | None:
+        """The file as an archive, or None if it is neither zip nor tar."""
         head = self.start(limits.HEAD_BYTES)
         is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
         if not is_zip and head[257:263] not in (b"ustar\0", b"ustar "):
@@ -64,13 +66,14 @@ class Content:
             raise limits.Unreadable(f"the zip archive is cut or damaged: {error}") from None
 
     def _read(self, count: int, keep: bool = True) -> tuple[bytes, int, str | None]:
+        """Read past `count` bytes, and charge any new ones to the enclosing archive's allowance."""
         with self._stream() as stream:
             data, size, damage = streams.read_up_to(stream, count, keep)
-        # A tar archive has paid for its members as they are stored.
-        paid_for = isinstance(self.folder, TarArchive) and not self._layers
-        if self.folder.allowance and size > self._paid and not paid_for:
-            self.folder.allowance.spend(size - self._paid)
-            self._paid = size
+        # A tar member's bytes were already charged when the archive was read.
+        already_charged = isinstance(self.folder, TarArchive) and not self._layers
+        if self.folder.allowance and size > self._charged and not already_charged:
+            self.folder.allowance.spend(size - self._charged)
+            self._charged = size
         return data, size, damage
 
     @contextmanager

@@ -146,7 +146,7 @@ class ZipArchive(Archive):
 
 
 class TarArchive(Archive):
-    """Read once from start to end, into one nameless temporary file."""
+    """A tar archive, read once from start to end into an anonymous temporary file."""
 
     def __init__(self, name: str, allowance: limits.Allowance, stream: IO[bytes]) -> None:
         super().__init__(name, allowance)
@@ -164,6 +164,7 @@ class TarArchive(Archive):
             self.damage = f"the archive is cut or damaged: {error}"
 
     def _take(self, member: tarfile.TarInfo, source: _Forward) -> None:
+        """Index one member, and copy its bytes to the temporary file."""
         if member.issym():
             self._link(self._add(member.name), member.linkname)
         elif member.islnk():
@@ -185,7 +186,7 @@ class TarArchive(Archive):
 
 
 class _Forward:
-    """What tarfile needs of a stream, with every unpacked byte counted."""
+    """A forward-only stream for tarfile, which charges each byte to the archive's allowance."""
 
     def __init__(self, stream: IO[bytes], allowance: limits.Allowance) -> None:
         self._stream, self._allowance, self._position = stream, allowance, 0
@@ -209,7 +210,7 @@ class _Forward:
 
 
 class _Span(io.RawIOBase):
-    """A stretch of a file, as a file."""
+    """A read-only view of a byte range of another file."""
 
     def __init__(self, file: IO[bytes], start: int, size: int) -> None:
         self._file, self._position, self._end = file, start, start + size

@@ -127,6 +127,7 @@ def _whole_value(text: str) -> Any:
 
 
 def _damaged_line(line: bytes, number: int, report: Report) -> list[Any]:
+    """The whole records in a line that is not valid JSON. The rest of the line is reported."""
     if b"{" not in line:
         if plain_spaces(decode(line)).strip() not in ("", "[", "]"):
             report("not JSON", number)
@@ -193,7 +194,7 @@ def _indented_records(text: str, report: Report) -> Iterator[tuple[int, Any]]:
 
 
 def _mended(text: str, start: int, report: Report) -> tuple[Any, bool]:
-    """Parse with a few broken lines left out, or else as far as the first of them."""
+    """Parse after dropping a few broken lines, or else up to the first; also say if it is whole."""
     first_error: json.JSONDecodeError | None = None
     attempt, dropped = text, list[int]()
     for _ in range(_MENDING_TRIES):
@@ -229,7 +230,7 @@ def _mended(text: str, start: int, report: Report) -> tuple[Any, bool]:
 
 
 def _written_again(text: str, start: int) -> Any:
-    """A whole document that ends `text`, and opens as the cut one before it does."""
+    """The whole document at the end of `text`, if a writer was cut off and then started again."""
     again = text.rfind(text[start : start + _OPENING], start + 1)
     try:
         return _whole_value(text[again:]) if again > 0 else None
