@@ -1,5 +1,6 @@
 """No output may replace a database, a log or a problem, and each may replace its own last one."""
 
+import json
 import os
 import shutil
 
@@ -73,3 +74,20 @@ def test_an_output_replaces_the_last_one(home, tmp_path, command):
         stream.write(b"\n# stale\n")
     run(home, command, out)
     assert not file.read_bytes().endswith(b"# stale\n")
+
+
+def test_the_json_files_of_a_problem_are_not_replaced(home, tmp_path):
+    tensor = {"shape": ["n"], "dtype": "float32"}
+    definition = {
+        "name": "double",
+        "axes": {"n": {"type": "var"}},
+        "inputs": {"x": tensor},
+        "outputs": {"y": tensor},
+        "reference": "def run(x):\n    return 2 * x\n",
+    }
+    workload = {"uuid": "a", "axes": {"n": 4}, "inputs": {"x": {"type": "random"}}}
+    (tmp_path / "definition.json").write_text(json.dumps(definition))
+    (tmp_path / "workload.jsonl").write_text(json.dumps(workload))
+    for name in ("definition.json", "workload.jsonl"):
+        with pytest.raises(TraceminerError, match="a problem"):
+            run(home, "export fixes --out", tmp_path / name)
