@@ -6,9 +6,14 @@ from dataclasses import replace
 
 from traceminer.core.errors.matching import line_at
 from traceminer.core.model import Extraction, Finding, Kernel, KernelVersion
+from traceminer.core.problems import kernelbench
+from traceminer.core.source.entry import defined_entry
 from traceminer.diagnose.attempts import KernelAttempt
 from traceminer.diagnose.refinement import could_explain, promote
 from traceminer.diagnose.ruleset import RuleSet
+
+_FAILS_TO_LOAD = ("missing_model_class", "syntax_error", "truncated_code")
+_FAILS_TO_BUILD = ("compile_error", "link_error", "load_error")
 
 
 def read_kernels(
@@ -32,10 +37,12 @@ def read_kernels(
 
 
 def _without_helper_files(findings: list[Finding], extraction: Extraction) -> list[Finding]:
-    """A file need not define `ModelNew` when another file of the transcript does."""
-    files = [version for version in extraction.versions if version.path]
-    models = {version.path for version in files if "class ModelNew" in version.kernel.code}
-    helpers = {v.kernel.kernel_id for v in files if models and v.path not in models}
+    """A file need not define the entry point when another file of the transcript does."""
+    lacking = {f.kernel_id for f in findings if f.rule == "code.missing_model_class"}
+    files = [version for version in extraction.versions if version.path and lacking]
+    whole = (v for v in files if v.kernel.kernel_id not in lacking)
+    entries = {v.path for v in whole if defined_entry(v.kernel.code)}
+    helpers = {v.kernel.kernel_id for v in files if entries and v.path not in entries}
     return [
         f for f in findings if f.rule != "code.missing_model_class" or f.kernel_id not in helpers
     ]
@@ -44,6 +51,11 @@ def _without_helper_files(findings: list[Finding], extraction: Extraction) -> li
 def _about_sent(
     suspicions: list[Finding], uses: list[KernelAttempt], rules: RuleSet
 ) -> list[Finding]:
+    """Tie a kernel's suspicions to the calls that sent it, less those that a pass disproves."""
+    if any(use.compares and use.call.ok for use in uses):
+        caught = any(found.cause == "fallback_on_build_error" for found in suspicions)
+        disproved = _FAILS_TO_LOAD if caught else _FAILS_TO_LOAD + _FAILS_TO_BUILD
+        suspicions = [found for found in suspicions if found.category not in disproved]
     # Python stops at the earliest stage's fault.
     suspicions.sort(key=lambda found: rules.categories[found.category].stage != "source")
     findings, promoted = [], []
@@ -53,7 +65,7 @@ def _about_sent(
             findings.append(promote(cause, use))
             promoted.append(cause)
         elif _lacks_class(use):
-            evidence = "The harness found no ModelNew, and the source has none."
+            evidence = f"The harness found no {kernelbench.ENTRY}, and the source has none."
             cause = Finding(
                 "missing_model_class", "code", evidence, rule="code.missing_model_class"
             )
@@ -62,10 +74,10 @@ def _about_sent(
 
 
 def _lacks_class(use: KernelAttempt) -> bool:
-    """The code rule can't tell which entry point a harness wants; here the log has said."""
+    """Whether KernelBench said "syntax error or no class", and the class is indeed absent."""
     code = use.kernel and use.kernel.restored_code
     vague = use.failure is not None and use.failure.cause == "syntax_or_missing_class"
-    return bool(vague and code and "ModelNew" not in code)
+    return bool(vague and code and kernelbench.ENTRY not in code)
 
 
 def _unsent_answers(extraction: Extraction, any_sent: bool) -> list[KernelVersion]:
@@ -86,5 +98,4 @@ def _check(kernel: Kernel, reference: str | None, rules: RuleSet) -> list[Findin
             findings.append(rules.finding(user, "code", line_at(code, start)))
             findings[-1].line = code.count("\n", 0, start) + 1
     findings += check_code(kernel, reference)
-    # Copies, since the code rules may keep theirs for the next transcript.
     return [replace(found, kernel_id=kernel.kernel_id, is_failure=False) for found in findings]

@@ -1,4 +1,4 @@
-"""One walk over a syntax tree, which gathers what every reader of a kernel asks about."""
+"""An index of a Python module's calls, assignments, definitions and imports, made in one walk."""
 
 from __future__ import annotations
 
@@ -38,8 +38,13 @@ class Outline:
         root, dot, rest = dotted(node).partition(".")
         return self.imports[root] + dot + rest if root in self.imports else ""
 
+    def defines(self, name: str) -> bool:
+        """Whether a class, function, variable or import has this name."""
+        named = name in self.classes or name in self.stores or name in self.imports
+        return named or any(function.name == name for function in self.functions)
+
     def value_of(self, node: ast.expr | None) -> ast.expr | None:
-        """What a name stands for, where that is certain; else the node itself."""
+        """The value that a name is certain to have; in any other case, the node itself."""
         for _ in range(8):
             if not isinstance(node, ast.Name) or not (values := self.values.get(node.id)):
                 break

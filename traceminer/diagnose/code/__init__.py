@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from traceminer.core.files import split_files
 from traceminer.core.model import Finding, Kernel
+from traceminer.core.source.faults import slip_fault
 from traceminer.core.source.outline import outline_of
 from traceminer.core.source.syntax import is_python
 from traceminer.diagnose.code import (
     activation_approximation,
     binding_not_declared,
-    code_fence,
     cuda_in_host_code,
     duplicate_module,
     fallback,
@@ -28,14 +29,19 @@ from traceminer.diagnose.code import (
     triton_range,
     wrapper_only,
 )
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.parsed_kernel import (
+    ParsedKernel,
+    Suspicion,
+    is_python_file,
+    python_of,
+)
 
 __all__ = ["check_code"]
 
 MAX_EVIDENCE = 400
 
 # These read the text as it was sent.
-TEXT_RULES = (code_fence, syntax_error)
+TEXT_RULES = {"code_fence": slip_fault, "syntax_error": syntax_error.check}
 
 # These read a program that parses, and are in the order in which their faults would strike.
 RULES = (
@@ -60,14 +66,14 @@ RULES = (
 
 
 def check_code(kernel: Kernel, reference: str | None) -> list[Finding]:
-    """What the rules suspect of a kernel, at most once each. The findings are the caller's own."""
+    """What the rules suspect of a kernel. The findings are new objects, free to be changed."""
     return [
         Finding(
             category=suspicion.category,
             basis="code",
             evidence=suspicion.evidence[:MAX_EVIDENCE],
             cause=suspicion.cause,
-            rule=rule,
+            rule=f"code.{rule}",
             line=suspicion.line,
             kernel_id=kernel.kernel_id,
         )
@@ -80,20 +86,22 @@ def _suspicions(kernel: Kernel, reference: str | None) -> tuple[tuple[str, Suspi
     sent = kernel.restored_code
     if sent is None:  # the log's damage is not the agent's
         return ()
-    found = [(rule, rule.check(sent)) for rule in TEXT_RULES]
-    code = _in_place(kernel.repaired_code, sent) if kernel.repaired_code else sent
-    if is_python(code) and (outline := outline_of(code)):
-        subject = Subject(code, outline, reference)
-        found += [(rule, rule.check(subject)) for rule in RULES]
+    found = [
+        (name, suspicion._replace(line=suspicion.line and suspicion.line + file.offset))
+        for file in filter(is_python_file, split_files(sent))
+        for name, check in TEXT_RULES.items()
+        if (suspicion := check(file.text))
+    ]
+    text = _in_place(kernel.repaired_code, sent) if kernel.repaired_code else sent
     keeps_lines = kernel.repaired_code is None or kernel.repaired_code.strip() in sent
-    return tuple(
-        (
-            f"code.{rule.__name__.rpartition('.')[2]}",
-            suspicion if keeps_lines or rule in TEXT_RULES else suspicion._replace(line=None),
-        )
-        for rule, suspicion in found
-        if suspicion
-    )
+    files = split_files(text)
+    if (files[0].path or is_python(text)) and (outline := outline_of(python_of(files))):
+        parsed = ParsedKernel(text, outline, reference)
+        for rule in RULES:
+            if suspicion := rule.check(parsed):
+                name = rule.__name__.rpartition(".")[2]
+                found.append((name, suspicion if keeps_lines else suspicion._replace(line=None)))
+    return tuple(found)
 
 
 def _in_place(mended: str, sent: str) -> str:

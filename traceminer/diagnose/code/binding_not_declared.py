@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from traceminer.diagnose.code.native import LIBRARY_HEADERS, find_word
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.native import LIBRARY_HEADERS, find_word, native_of
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 MAX_FUNCTIONS = 64
 
 
-def check(subject: Subject) -> Suspicion | None:
-    for extension in subject.extensions:
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    for extension in kernel.extensions:
         if extension.cpp is None:
             continue
-        native = subject.native(extension.cpp)
+        native = native_of(extension.cpp.text)
         # A macro, a namespace or a header of the agent's own could supply the name.
         if "##" in native.code or "using namespace" in native.code.replace(
             "using namespace std", ""

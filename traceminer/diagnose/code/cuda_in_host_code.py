@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.native import native_of
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 
-def check(subject: Subject) -> Suspicion | None:
-    for extension in subject.extensions:
-        if extension.cpp is None or subject.picks_compiler:
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    for extension in kernel.extensions:
+        if extension.cpp is None or kernel.picks_compiler:
             continue
-        native = subject.native(extension.cpp)
+        native = native_of(extension.cpp.text)
         # With CUDA's headers, a host compiler ignores the qualifiers, but not the rest.
         words = ["<<<", "threadIdx"]
         if "__" in native.text and native.has_only_host_headers and "define __" not in native.text:
@@ -20,6 +21,6 @@ def check(subject: Subject) -> Suspicion | None:
             evidence = (
                 f"`{word}` is in cpp_sources, which the C++ compiler reads and nvcc does not."
             )
-            line = subject.line_of(extension.cpp, offset)
+            line = kernel.line_of(extension.cpp, offset)
             return Suspicion("compile_error", "cuda_in_host_code", evidence, line)
     return None

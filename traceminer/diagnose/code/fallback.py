@@ -6,8 +6,8 @@ import ast
 
 from traceminer.core.source.outline import Function, walk
 from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 from traceminer.diagnose.code.reach import Reach
-from traceminer.diagnose.code.subject import Subject, Suspicion
 
 MAX_TRIES = 32
 
@@ -15,11 +15,11 @@ MAX_TRIES = 32
 _WORDING = ("str", "repr", "format", "format_exc")
 
 
-def check(subject: Subject) -> Suspicion | None:
-    reach = subject.reach
-    if not subject.outline.tries or not reach.runs_kernel:
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    reach = kernel.reach
+    if not kernel.outline.tries or not reach.runs_kernel:
         return None
-    for attempt in subject.outline.tries[:MAX_TRIES]:
+    for attempt in kernel.outline.tries[:MAX_TRIES]:
         if not attempt.handlers:
             continue
         handler = attempt.handlers[-1]
@@ -29,7 +29,7 @@ def check(subject: Subject) -> Suspicion | None:
         if any(last_name(callee) in reach.launchers for callee in tried.elts):
             if _tests_for_build(reach, attempt):
                 return _suspicion("fallback_on_build_error", "does not build", handler)
-        elif reach.launches(tried) and (function := _running_function(subject, attempt)):
+        elif reach.launches(tried) and (function := _running_function(kernel, attempt)):
             falls_through = _returns(attempt.body) and not _returns(handler.body)
             rest = _after(attempt, function) if falls_through else []
             if _left_to_torch(reach, handler.body + rest):
@@ -37,11 +37,11 @@ def check(subject: Subject) -> Suspicion | None:
     return None
 
 
-def _running_function(subject: Subject, attempt: ast.Try) -> Function | None:
+def _running_function(kernel: ParsedKernel, attempt: ast.Try) -> Function | None:
     """The function around it, if `forward` leads there. A warm-up or a self-test hides nothing."""
-    for function in reversed(subject.outline.functions):
+    for function in reversed(kernel.outline.functions):
         around = function.lineno <= attempt.lineno <= (function.end_lineno or 0)
-        if around and function.name in subject.reach.names:
+        if around and function.name in kernel.reach.names:
             return function
     return None
 

@@ -6,10 +6,11 @@ import ast
 import re
 from collections import Counter
 
+from traceminer.core.problems import kernelbench
 from traceminer.core.source.outline import Outline, targets_of, walk
 from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 from traceminer.diagnose.code.reference import Reference, option
-from traceminer.diagnose.code.subject import Subject, Suspicion
 
 # The argument that turns a kind of layer's parameters on: its position, name and default.
 _AFFINE = {
@@ -26,10 +27,11 @@ _INDIRECT = ("parameters(", "state_dict", "getattr", "_parameters", "modules(", 
 _CENTRES = re.compile(r"BatchN|InstanceN|- ?\w++\.mean\(")
 
 
-def check(subject: Subject) -> Suspicion | None:
-    outline, reference = subject.outline, subject.reference
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    outline, reference = kernel.outline, kernel.reference
     layers = _layers(outline)
-    if not (layers or reference) or subject.reach.forward is None:
+    model = outline.classes.get(kernel.entry or "")
+    if not (layers or reference) or model is None:
         return None
     mentions = Counter(a.attr for a in outline.attributes if isinstance(a.ctx, ast.Load))
     parts = Counter((last_name(a.value), a.attr) for a in outline.attributes)
@@ -42,26 +44,24 @@ def check(subject: Subject) -> Suspicion | None:
         if unread and _matters(name, _kind(call), reference, mentioned=bool(mentions[name])):
             listed = " and ".join(f"`self.{name}.{part}`" for part in unread)
             return _suspicion(
-                subject, f"Nothing reads {listed}, and the layer is never called.", call
+                kernel, f"Nothing reads {listed}, and the layer is never called.", call
             )
     if reference is None:
         return None
     for name, call in _own_parameters(outline).items():
-        if not mentions[name] and _stands_for_one(name, reference, subject):
-            return _suspicion(subject, f"Nothing reads the parameter `self.{name}`.", call)
-    if not any(word in subject.code for word in ("Norm", "Parameter", "buffer")):
+        if not mentions[name] and _stands_for_one(name, reference, kernel):
+            return _suspicion(kernel, f"Nothing reads the parameter `self.{name}`.", call)
+    if not any(word in kernel.code for word in ("Norm", "Parameter", "buffer")):
         for name, call in _applied(reference).items():
             # A layer that the source names but never makes is inherited.
             if _kind(call) in _AFFINE and _parameters(call) and not parts[name, "weight"]:
-                evidence = (
-                    f"The reference's `{name}` has a weight; ModelNew has none to stand for it."
-                )
-                return _suspicion(subject, evidence, subject.outline.classes["ModelNew"])
+                evidence = f"The reference's `{name}` has a weight; {model.name} has none like it."
+                return _suspicion(kernel, evidence, model)
     return None
 
 
-def _suspicion(subject: Subject, evidence: str, at: ast.expr | ast.stmt) -> Suspicion | None:
-    if any(word in subject.code for word in _INDIRECT) or not subject.reach.runs_kernel:
+def _suspicion(kernel: ParsedKernel, evidence: str, at: ast.expr | ast.stmt) -> Suspicion | None:
+    if any(word in kernel.code for word in _INDIRECT) or not kernel.reach.runs_kernel:
         return None
     return Suspicion("ignored_parameter", "never_passed", evidence, at.lineno)
 
@@ -94,13 +94,13 @@ def _own_parameters(outline: Outline) -> dict[str, ast.Call]:
     }
 
 
-def _stands_for_one(name: str, reference: Reference, subject: Subject) -> bool:
+def _stands_for_one(name: str, reference: Reference, kernel: ParsedKernel) -> bool:
     """Whether a bare parameter replaces one of a normalisation that the reference applies."""
     part = _PARTS.get(name.rpartition("_")[2])
     applied = _applied(reference).values()
     only_norms = bool(applied) and all(_kind(call) in _AFFINE for call in applied)
     has_part = all(part in _parameters(call) for call in applied)
-    return only_norms and has_part and not _layers(subject.outline)
+    return only_norms and has_part and not _layers(kernel.outline)
 
 
 def _parameters(call: ast.Call) -> list[str]:
@@ -123,7 +123,7 @@ def _is_idle(name: str, reference: Reference) -> bool:
     """Whether the reference has this layer, and never calls it or drops what it gives."""
     outline = reference.outline
     calls: set[ast.expr] = {call for call in outline.calls if last_name(call.func) == name}
-    forward = outline.method("Model", "forward")
+    forward = outline.method(kernelbench.REFERENCE, "forward")
     for position, statement in enumerate(body := forward.body if forward else []):
         if isinstance(statement, ast.Assign) and isinstance(kept := statement.targets[0], ast.Name):
             later = (node for following in body[position + 1 :] for node in walk(following))

@@ -6,23 +6,27 @@ import ast
 
 from traceminer.core.source.faults import compile_fault
 from traceminer.core.source.outline import Function
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 _RISKY_WORDS = ("__future__", "nonlocal ", "global ", " break\n", " continue\n")
 
 
-def check(subject: Subject) -> Suspicion | None:
+def check(kernel: ParsedKernel) -> Suspicion | None:
     # Compiling every kernel would slow ingest.
-    return compile_fault(subject.outline.tree) if _could_fail(subject) else None
+    return (
+        compile_fault(kernel.outline.tree)
+        if len(kernel.files) == 1 and _could_fail(kernel)
+        else None
+    )
 
 
-def _could_fail(subject: Subject) -> bool:
-    outline = subject.outline
+def _could_fail(kernel: ParsedKernel) -> bool:
+    outline = kernel.outline
     names = [[given.arg for given in function.args.args] for function in outline.functions]
     names += [[k.arg for k in call.keywords if k.arg] for call in outline.calls if call.keywords]
     return (
         any(len(set(listed)) < len(listed) for listed in names)
-        or any(word in subject.code for word in _RISKY_WORDS)
+        or any(word in kernel.code for word in _RISKY_WORDS)
         or _returns_outside_function(outline.tree)
     )
 

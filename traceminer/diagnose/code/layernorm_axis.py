@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import re
 
+from traceminer.core.problems import kernelbench
 from traceminer.core.source.outline import Outline
 from traceminer.core.source.syntax import argument, last_name
 from traceminer.diagnose.code.extents import reshapes, statistic_axes
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 from traceminer.diagnose.code.reference import Reference, torch_calls
-from traceminer.diagnose.code.subject import Subject, Suspicion
 
 # With one of these in the reference, a mean in the kernel need not be LayerNorm's.
 _OTHER_STATISTICS = (
@@ -18,17 +19,17 @@ _OTHER_STATISTICS = (
 )
 
 
-def check(subject: Subject) -> Suspicion | None:
-    reference = subject.reference
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    reference = kernel.reference
     if reference is None or not (calls := reference.calls("LayerNorm", "layer_norm")):
         return None
-    ranks = {_rank(call, reference.outline, "Model", reference) for call in calls}
+    ranks = {_rank(call, reference.outline, kernelbench.REFERENCE, reference) for call in calls}
     if len(ranks) != 1 or (wanted := ranks.pop()) is None:
         return None
-    found = _in_torch(subject, reference)
+    found = _in_torch(kernel, reference)
     others = reference.code.replace("layer_norm(", "")
     if found is None and not any(word in others for word in _OTHER_STATISTICS):
-        found = statistic_axes(subject) if subject.reach.runs_kernel else None
+        found = statistic_axes(kernel) if kernel.reach.runs_kernel else None
     # Two sizes may be all of three axes once two are merged, so only one against many is sure.
     if found is None or (found[0] == 1) == (wanted == 1):
         return None
@@ -44,23 +45,28 @@ def _axes(count: int) -> str:
     return "1 axis" if count == 1 else f"{count} axes"
 
 
-def _in_torch(subject: Subject, reference: Reference) -> tuple[int, str, int | None] | None:
+def _in_torch(kernel: ParsedKernel, reference: Reference) -> tuple[int, str, int | None] | None:
     """The axes of a LayerNorm that the kernel leaves to PyTorch."""
-    outline = subject.outline
+    outline = kernel.outline
     called = {last_name(call.func) for call in outline.calls}
     running = {
         assignment.value
         for assignment in outline.assignments
         if isinstance(assignment, ast.Assign) and last_name(assignment.targets[0]) in called
     }
-    given = set(_constructor_parameters(outline, "ModelNew")) - outline.values.keys()
+    given = set(_constructor_parameters(outline, kernel.entry or "")) - outline.values.keys()
     for call in torch_calls(outline, "LayerNorm", "layer_norm"):
         shape = _shape(call)
         sizes = getattr(shape, "elts", [shape])
         # A product or a computed size may be several axes, flattened.
-        plain = given.issuperset(map(last_name, sizes)) or not reshapes(subject)
+        plain = given.issuperset(map(last_name, sizes)) or not reshapes(kernel)
         runs = last_name(call.func) == "layer_norm" or call in running
-        if shape and plain and runs and (rank := _rank(call, outline, "ModelNew", reference)):
+        if (
+            shape
+            and plain
+            and runs
+            and (rank := _rank(call, outline, kernel.entry or "", reference))
+        ):
             return rank, f"`{ast.unparse(shape)}`", call.lineno
     return None
 

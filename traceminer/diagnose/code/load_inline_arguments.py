@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from traceminer.core.source.syntax import argument
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 
-def check(subject: Subject) -> Suspicion | None:
-    for extension in subject.extensions:
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    for extension in kernel.extensions:
         for position, name in enumerate(("name", "cpp_sources")):
             # With `*` or `**` in the call, none of its sources is known.
             if extension.cuda is not None and argument(extension.call, position, name) is None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from traceminer.diagnose.code.native import Native
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.native import Native, native_of
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 # Names that torch/extension.h does not declare, with a header that does.
 _TORCH_NAMES = {
@@ -33,16 +33,16 @@ _TOOLKIT_HEADERS = re.compile(
 _STREAMLESS_HEADERS = re.compile(rf"{_TOOLKIT_HEADERS.pattern}|c10/cuda/CUDAException\.h")
 
 
-def check(subject: Subject) -> Suspicion | None:
-    for extension in subject.extensions:
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    for extension in kernel.extensions:
         for unit, where in ((extension.cpp, "cpp_sources"), (extension.cuda, "cuda_sources")):
-            if unit is None or '"-include' in subject.code or "'-include" in subject.code:
+            if unit is None or '"-include' in kernel.code or "'-include" in kernel.code:
                 continue
-            on_host = where == "cpp_sources" and not subject.picks_compiler
-            if missing := _missing(subject.native(unit), on_host=on_host):
+            on_host = where == "cpp_sources" and not kernel.picks_compiler
+            if missing := _missing(native_of(unit.text), on_host=on_host):
                 offset, name, header = min(missing)
                 evidence = f"`{name}` is used in {where} without <{header}>."
-                line = subject.line_of(unit, offset)
+                line = kernel.line_of(unit, offset)
                 return Suspicion("compile_error", "missing_include", evidence, line)
     return None
 

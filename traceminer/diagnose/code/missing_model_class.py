@@ -1,44 +1,32 @@
-"""A file that is written as a replacement for `Model`, but defines no `ModelNew`."""
+"""A kernel that does not define the class or function that its harness will look for."""
 
 from __future__ import annotations
 
 import re
 
+from traceminer.core.problems import kernelbench
 from traceminer.core.source.syntax import last_name
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion, is_python_file
 
 _NEAR_MISS = re.compile(r"model_?new|new_?model", re.I)
 _DYNAMIC = frozenset({"exec", "globals", "setattr"})
 
 
-def check(subject: Subject) -> Suspicion | None:
-    outline = subject.outline
-    if any("ModelNew" in names for names in (outline.classes, outline.stores, outline.imports)):
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    outline, wanted = kernel.outline, kernel.required_entry
+    if wanted is None and kernel.entry is None and any(map(_NEAR_MISS.search, outline.classes)):
+        wanted = kernelbench.ENTRY
+    if wanted is None or outline.defines(wanted) or not is_python_file(kernel.files[0]):
         return None
-    if "*" in outline.imports or any(f.name == "ModelNew" for f in outline.functions):
+    if "*" in outline.imports or any(last_name(call.func) in _DYNAMIC for call in outline.calls):
         return None
-    if any(last_name(call.func) in _DYNAMIC for call in outline.calls):
+    models = [c for c in outline.classes.values() if "Module" in map(last_name, c.bases)]
+    if models:
+        evidence = f"The source defines {', '.join(m.name for m in models)}, but no {wanted}."
+        return Suspicion("missing_model_class", "misnamed_class", evidence, models[-1].lineno)
+    # A log may give a KernelBench reference to a harness that calls a plain function.
+    others = {*kernelbench.INPUT_FUNCTIONS, *(k.name for k in kernel.reach.triton_kernels)}
+    has_function = any(f.col_offset == 0 and f.name not in others for f in outline.functions)
+    if has_function and wanted == kernelbench.ENTRY:
         return None
-    # Other harnesses have other entry points. KernelBench's shows in its reference and its habits.
-    expected = (
-        subject.reference
-        or any(function.name == "get_init_inputs" for function in outline.functions)
-        or any(_NEAR_MISS.search(name) for name in outline.classes)
-    )
-    models = [
-        definition
-        for definition in outline.classes.values()
-        if any(last_name(base) == "Module" for base in definition.bases)
-    ]
-    if not expected or (not models and _has_entry_function(subject)):
-        return None
-    if not models:
-        return Suspicion("missing_model_class", "no_model", "The source defines no ModelNew.")
-    names = ", ".join(model.name for model in models)
-    evidence = f"The source defines {names}, but no ModelNew."
-    return Suspicion("missing_model_class", "misnamed_class", evidence, models[-1].lineno)
-
-
-def _has_entry_function(subject: Subject) -> bool:
-    others = {"get_inputs", "get_init_inputs", *(k.name for k in subject.reach.triton_kernels)}
-    return any(f.col_offset == 0 and f.name not in others for f in subject.outline.functions)
+    return Suspicion("missing_model_class", "no_model", f"The source defines no {wanted}.")

@@ -1,4 +1,4 @@
-"""Which names `ModelNew.forward` can lead to. Where in doubt, a name counts as reached."""
+"""Which names a kernel's entry point can lead to. Where in doubt, a name counts as reached."""
 
 from __future__ import annotations
 
@@ -27,9 +27,14 @@ _DECLARATIONS = (ast.Global, ast.Nonlocal)
 class Reach:
     """A graph in which a name leads to every name that its definitions mention."""
 
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
-        self.forward = outline.method("ModelNew", "forward")
+    def __init__(self, outline: Outline, entry: str | None, paths: list[str]) -> None:
+        self._outline, self._entry = outline, entry or ""
+        self._own_modules = {part for path in paths for part in path.removesuffix(".py").split("/")}
+        is_class = entry in outline.classes
+        self.label = f"{entry}.forward" if is_class else str(entry)
+        named = (f for f in outline.functions if f.name == entry)
+        # The function that a harness calls. The entry file's comes first among several files'.
+        self.forward = outline.method(self._entry, "forward") if is_class else next(named, None)
         self._edges: defaultdict[str, set[str]] = defaultdict(set)
 
     @cached_property
@@ -55,7 +60,8 @@ class Reach:
     def foreign(self) -> set[str]:
         """The imported names that could bring a kernel of their own."""
         imports = self._outline.imports.items()
-        return {name for name, full in imports if full.partition(".")[0] not in _PLAIN_IMPORTS}
+        known = _PLAIN_IMPORTS | self._own_modules
+        return {name for name, full in imports if full.partition(".")[0] not in known}
 
     def first_launch(self, kernel: Function) -> ast.Call | None:
         """The first `kernel[grid](...)`."""
@@ -67,10 +73,10 @@ class Reach:
     @cached_property
     def names(self) -> set[str]:
         """All that `forward` leads to."""
-        called = self._outline.method("ModelNew", "__call__")
-        model = self._outline.classes.get("ModelNew")
+        called = self._outline.method(self._entry, "__call__")
+        model = self._outline.classes.get(self._entry)
         others = [*([called] if called else []), *(model.bases if model else [])]
-        roots = {"self", "forward"}.union(*map(_mentions, others))
+        roots = {"self", "forward", self._entry}.union(*map(_mentions, others))
         return self._closure(roots | (_mentions(self.forward) if self.forward else set()))
 
     @cached_property
@@ -125,7 +131,7 @@ class Reach:
             if isinstance(node, Function):
                 self._link_function(node)
             elif isinstance(node, ast.ClassDef):
-                if node.name != "ModelNew":
+                if node.name != self._entry:
                     self._edges[node.name] |= _mentions(node)
                 pending += node.body
             elif isinstance(node, Assignment) and node.value:

@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass
 from functools import lru_cache
 
+from traceminer.core.problems import from_text, kernelbench
 from traceminer.core.source.outline import Outline, outline_of
 from traceminer.core.source.syntax import argument, last_name
 
@@ -16,21 +17,22 @@ class Reference:
 
     code: str
     outline: Outline
-    arguments: dict[int, ast.expr]  # what `get_init_inputs` gives the constructor, by position
+    arguments: dict[int, ast.expr]  # what the problem gives the constructor, by position
 
     def calls(self, *names: str) -> list[ast.Call]:
         return torch_calls(self.outline, *names)
 
 
 @lru_cache(maxsize=64)
-def read_reference(code: str) -> Reference | None:
+def read_reference(problem: str) -> Reference | None:
+    code = from_text(problem).reference
     outline = outline_of(code)
-    if outline is None or "Model" not in outline.classes:
+    if outline is None:
         return None
     given: list[ast.expr] = []
     for function in outline.functions:
         last = function.body[-1]
-        if function.name == "get_init_inputs" and isinstance(last, ast.Return):
+        if function.name == kernelbench.INPUT_FUNCTIONS[1] and isinstance(last, ast.Return):
             given = getattr(last.value, "elts", [])
     return Reference(code, outline, dict(enumerate(given)))
 

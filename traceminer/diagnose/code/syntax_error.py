@@ -8,7 +8,7 @@ import sys
 from traceminer.core.source.faults import parse_fault
 from traceminer.core.source.slips import find_slip
 from traceminer.core.source.syntax import is_python, parse
-from traceminer.diagnose.code.subject import Suspicion
+from traceminer.diagnose.code.parsed_kernel import Suspicion
 
 # Marks of a log that damaged the source and did not say so.
 _DAMAGE = re.compile(r"\.\.\. ?[(\[][^\n]{0,40}(?:more chars|truncated)|\[truncated\b|\ufffd|\xa0")

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from traceminer.diagnose.code.native import LIBRARY_HEADERS
-from traceminer.diagnose.code.subject import Subject, Suspicion
+from traceminer.diagnose.code.native import LIBRARY_HEADERS, native_of
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 _OWN_WORK = ("<<<", "Launch", "data_ptr", "accessor", "data<", "data(", "Iterator", "item")
 
 
-def check(subject: Subject) -> Suspicion | None:
-    if not subject.extensions or any(word in subject.code for word in _OWN_WORK):
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    if not kernel.extensions or any(word in kernel.code for word in _OWN_WORK):
         return None
-    units = [unit for extension in subject.extensions for unit in (extension.cpp, extension.cuda)]
-    natives = [subject.native(unit) for unit in units if unit is not None]
+    units = [unit for extension in kernel.extensions for unit in (extension.cpp, extension.cuda)]
+    natives = [native_of(unit.text) for unit in units if unit is not None]
     if len(natives) < len(units) or not all(n.includes_only(LIBRARY_HEADERS) for n in natives):
         return None
-    reach = subject.reach
+    reach = kernel.reach
     if reach.launchers != {"load_inline"} or not reach.runs_kernel or reach.reaches(reach.foreign):
         return None
     if not any("return" in native.code for native in natives):
         return None
     evidence = "The extension launches no kernel and reads no tensor's memory: it wraps PyTorch."
-    line = subject.extensions[0].call.lineno
+    line = kernel.extensions[0].call.lineno
     return Suspicion("kernel_not_used", "wrapper_only", evidence, line)
