@@ -79,7 +79,7 @@ def next_migration(db, logs, tmp_path, monkeypatch):
     db.ingest(logs)
     folder = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
     monkeypatch.setattr(schema, "MIGRATIONS", folder)
-    return folder / f"{schema.format_version() + 1:03}_next.sql"
+    return folder / "999_next.sql"
 
 
 def test_a_migration_runs_on_first_use(db, next_migration):

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.model import Problem
+from traceminer.core.problems import from_text
 from traceminer.core.taxonomy import Category
 from traceminer.store.transcripts import IN_LIST, as_list, insert_rows
 
@@ -16,7 +17,11 @@ def add_reference(connection: DuckDBPyConnection, problems: Iterable[Problem]) -
     """Store the problems' sources, keyed by their content."""
     codes = {problem.reference_id: problem.code for problem in problems}
     connection.execute(f"DELETE FROM problems WHERE reference_id {IN_LIST}", as_list(codes))
-    insert_rows(connection, "problems", [{"reference_id": k, "code": v} for k, v in codes.items()])
+    insert_rows(
+        connection,
+        "problems",
+        [{"reference_id": k, "code": v, "format": from_text(v).format} for k, v in codes.items()],
+    )
 
 
 def add_problem_files(connection: DuckDBPyConnection, problems: Sequence[Problem]) -> None:

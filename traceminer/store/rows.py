@@ -13,6 +13,8 @@ from traceminer.core.model import Diagnosis, Extraction, Kernel, ProblemMatch, T
 
 if TYPE_CHECKING:
     import polars as pl
+from traceminer.core.problems import from_text
+from traceminer.core.taxonomy import severity_of
 
 Layout = Mapping[str, Mapping[str, str]]  # each table's columns, with their SQL types
 _Row = tuple[object, dict[str, Any]]  # a record, and the values that are not its attributes
@@ -68,7 +70,7 @@ def encode(transcripts: Iterable[Analysed], layout: Layout) -> Batch:
             rows[table].append((record, values))
         kernels.update((v.kernel.kernel_id, v.kernel) for v in item.extraction.versions)
         if problem := item.match.problem:
-            references[problem.reference_id] = (problem, {})
+            references[problem.reference_id] = (problem, {"format": from_text(problem.code).format})
     rows["kernel_sources"] = [(kernel, _kernel_values(kernel)) for kernel in kernels.values()]
     rows["problems"] = list(references.values())
     for table, found in rows.items():
@@ -111,11 +113,14 @@ def _rows(item: Analysed) -> Iterable[tuple[str, object, dict[str, Any]]]:
         yield "kernel_versions", version, values
     for index, finding in enumerate(item.diagnosis.findings):
         about = None if finding.call_index is None else transcript.calls[finding.call_index]
+        stage = item.stages[finding.category]
         yield "rule_findings", finding, {
             "finding_id": f"{header.transcript_id}-f{index}",
             "call_id": call_id(header.transcript_id, finding.call_index),
             "fix_call_id": call_id(header.transcript_id, finding.fix_call_index),
-            "stage": item.stages[finding.category],
+            "stage": stage,
+            "severity": finding.severity
+                or severity_of(finding.category, stage, finding.cause, finding.blame),
             "fails_call": about is not None and about.ok is False,
         }  # fmt: skip
     for flag in item.diagnosis.flags:

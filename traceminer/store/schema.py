@@ -14,7 +14,7 @@ from traceminer.core.model import content_id
 
 APPLICATION = "traceminer"
 MIGRATIONS = Path(__file__).parent / "migrations"
-VIEWS = Path(__file__).parent / "views.sql"
+VIEWS = sorted((Path(__file__).parent / "views").glob("*.sql"))
 
 _TABLE = re.compile(
     r"(?:(?P<create>CREATE)(?: OR REPLACE)?|ALTER) (?:TABLE|VIEW) (?:IF NOT EXISTS )?(?P<table>\w+)"
@@ -56,15 +56,20 @@ def write_meta(connection: DuckDBPyConnection, **values: str | None) -> None:
             connection.execute("INSERT INTO meta VALUES (?, ?)", [key, value])
 
 
+def _views() -> str:
+    """Views hold no data, so they need no migration: a database gets this text when it changes."""
+    return "\n".join(file.read_text("utf-8") for file in VIEWS)
+
+
 def is_current(meta: dict[str, str]) -> bool:
     """Whether a database with this `meta` has the current tables and views."""
-    same_views = meta.get("views") == content_id(VIEWS.read_text("utf-8"))
+    same_views = meta.get("views") == content_id(_views())
     return same_views and int(meta["format_version"]) == format_version()
 
 
 def upgrade(connection: DuckDBPyConnection, version: int) -> None:
     """Take a database from `version` to the current format, all or nothing."""
-    views = VIEWS.read_text("utf-8")
+    views = _views()
     with transaction(connection):
         for migration in migrations()[version:]:
             connection.execute(migration.read_text("utf-8"))
@@ -85,7 +90,7 @@ def comments() -> dict[tuple[str, str | None], str]:
     """
     found: dict[tuple[str, str | None], str] = {}
     table = above = ""
-    for path in [*migrations(), VIEWS]:
+    for path in [*migrations(), *VIEWS]:
         for line in path.read_text("utf-8").splitlines():
             code, _, comment = line.partition(" -- ")
             if statement := _TABLE.match(code):

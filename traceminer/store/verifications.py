@@ -13,7 +13,7 @@ from traceminer.store import reads
 from traceminer.store.schema import transaction
 from traceminer.store.transcripts import IN_LIST, as_list, insert_rows
 
-_JSON_COLUMNS = ("settings", "environment", "details")
+_JSON_COLUMNS = ("settings", "environment", "details", "sizes")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ def latest(connection: DuckDBPyConnection, job_keys: Sequence[str]) -> list[dict
     names = [column[0] for column in result.description or ()]
     rows = [dict(zip(names, values, strict=True)) for values in result.fetchall()]
     for row in rows:
-        row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
+        row.update({name: json.loads(row[name] or "[]") for name in _JSON_COLUMNS})
         row["verified_at"] = row["verified_at"].isoformat()
     return rows
 
