@@ -39,6 +39,8 @@ class Turn:
     truncated: bool | None = None  # the provider cut the response short
     error: str | None = None  # what the provider said in place of a response
     replay_key: str | None = None  # equal only where a forked log repeats this very response
+    cached_input_tokens: int | None = None  # the part of `input_tokens` read from a cache
+    cost_usd: float | None = None  # as logged
 
 
 @dataclass(slots=True)
@@ -121,6 +123,8 @@ class Transcript:
 
     path: str = ""  # `path` and `format` are filled in for the reader
     format: str = ""
+
+    cost_usd: float | None = None  # as logged for the whole run, or else the sum of its turns'
 
 
 @dataclass(slots=True)
