@@ -89,7 +89,7 @@ def test_an_edit_that_failed_changes_nothing():
 @pytest.mark.parametrize(
     "change",
     [
-        bash("sed -i 's/3/2/' kernel.py"),
+        bash("sed -i 'y/3/2/' kernel.py"),
         bash("perl -pi -e 's/3/2/' /w/kernel.py"),
         bash("git checkout -- ."),
         bash(f"git apply -R <<'E'\n{DIFF}E"),
@@ -112,7 +112,7 @@ def test_a_change_that_the_log_does_not_spell_out_is_said_so(change):
 
 
 def test_a_file_printed_later_tells_what_was_run():
-    steps = write(), bash("sed -i s/3/2/ kernel.py"), bash("./verify"), bash("cat kernel.py", RIGHT)
+    steps = write(), bash("sed -i y/3/2/ kernel.py"), bash("./verify"), bash("cat kernel.py", RIGHT)
     run = session(*steps).calls[2]
     assert (run.code, run.code_note) == (RIGHT, None)
 
@@ -377,9 +377,9 @@ def test_a_shell_may_start_each_command_in_the_same_folder():
         f"{RIGHT}[The command completed with exit code 0.]",
         f"{RIGHT}\n[stdout]\n{RIGHT}",
         f"STDOUT:\n{RIGHT}STDERR:\n",
-        json.dumps({"stdout": RIGHT, "returncode": 0}),
+        json.dumps({"stdout": RIGHT}),
     ],
 )
 def test_a_harnesses_own_words_are_not_part_of_a_printed_file(shown):
-    steps = write(), bash("sed -i s/3/2/ kernel.py"), bash("./verify"), bash("cat kernel.py", shown)
+    steps = write(), bash("sed -i y/3/2/ kernel.py"), bash("./verify"), bash("cat kernel.py", shown)
     assert session(*steps).calls[2].code is None

@@ -50,7 +50,7 @@ def count_codex(path):
 
 def count_atif(path):
     steps = [s for s in json.loads(path.read_bytes())["steps"] if "metrics" in s]
-    calls = sum(len(step.get("tool_calls") or step["observation"]["results"]) for step in steps)
+    calls = sum(len(s.get("tool_calls", ())) or s["message"].count('"keystrokes"') for s in steps)
     return calls, *(
         sum(s["metrics"][k] for s in steps) for k in ("prompt_tokens", "completion_tokens")
     )

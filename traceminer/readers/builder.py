@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
+from traceminer.core.errors.outcome import tool_named_in
 from traceminer.core.model import Message, MessageKind, ToolCall, Transcript, Turn
 from traceminer.readers.agents.calls import interpret
 from traceminer.readers.agents.step import Step
-from traceminer.readers.agents.verdicts import tool_named_in
 from traceminer.readers.evaluation import outcome_of, trials_of
 from traceminer.readers.references import find_reference, precision_asked
-from traceminer.readers.values import parse_arguments, token_counts
+from traceminer.readers.values import (
+    as_dict,
+    cached_tokens,
+    parse_arguments,
+    positive,
+    token_counts,
+)
 
 _MAX_PARALLEL_CALLS = 128
+_NOTIFICATION = re.compile(
+    r"<tool-use-id>([\w-]{1,200})</tool-use-id>(?:(?!</task-notification>).){0,4000}?"
+    r"exit code (-?\d{1,4})\)?</summary>",
+    re.S,
+)
 
 
 class TranscriptBuilder:
@@ -32,6 +44,9 @@ class TranscriptBuilder:
     def prompt(self, kind: MessageKind, text: str) -> None:
         """Add system or user text. It will belong to the next turn."""
         if text:
+            if "<task-notification>" in text:  # Claude Code's word that a background command ended
+                for call_id, code in _NOTIFICATION.findall(text):
+                    self.exited(call_id, int(code))
             self._unanswered.append(Message(kind, text))
             self.transcript.messages.append(self._unanswered[-1])
             if self._reference is None and (reference := find_reference(text)):
@@ -52,12 +67,17 @@ class TranscriptBuilder:
         return self.turn
 
     def usage(self, usage: Any) -> None:
-        """Set the turn's tokens. Of several reports for one response, the largest counts."""
+        """Set the turn's tokens and cost. Of several reports for a response, the largest counts."""
         read, written = token_counts(usage)
         if self.turn and read is not None:
             self.turn.input_tokens = max(read, self.turn.input_tokens or 0)
         if self.turn and written is not None:
             self.turn.output_tokens = max(written, self.turn.output_tokens or 0)
+        if self.turn and (cached := cached_tokens(usage)) is not None:
+            self.turn.cached_input_tokens = max(cached, self.turn.cached_input_tokens or 0)
+        for key in ("cost", "cost_usd", "total_cost"):  # harnesses log 0 for an unknown price
+            if self.turn and (cost := positive(as_dict(usage).get(key))):
+                self.turn.cost_usd = cost
 
     def say(self, kind: MessageKind, text: str) -> Message:
         """Add reasoning or assistant text to the turn."""
@@ -103,8 +123,13 @@ class TranscriptBuilder:
         step.answer(text, ok)
         return step
 
+    def exited(self, call_id: str | None, code: int) -> None:
+        """Record the exit code of a command that went on after its call was answered."""
+        if step := self.find(call_id):
+            step.exited(step.call.result, code)
+
     def forget_history(self) -> None:
-        """Leave out all so far, as another log's. The files that it wrote stay known."""
+        """Leave out everything so far, which another log holds. The files it wrote stay known."""
         self.transcript.turns.clear()
         self.transcript.messages.clear()
         self._unanswered.clear()
@@ -118,7 +143,11 @@ class TranscriptBuilder:
 
     def finish(self) -> Transcript:
         transcript = self.transcript
-        problem_file = interpret(self._steps, self._inherited, transcript)
+        inherited, own = self._steps[: self._inherited], self._steps[self._inherited :]
+        problem_file = interpret(inherited, own, transcript)
+        costs = [t.cost_usd for t in transcript.turns if t.cost_usd or t.output_tokens]
+        if transcript.cost_usd is None and costs and None not in costs:
+            transcript.cost_usd = sum(filter(None, costs))
         transcript.reference = transcript.reference or self._reference or problem_file
         submits = [call for call in transcript.calls if call.purpose == "submit"]
         if submits:
@@ -131,6 +160,7 @@ class TranscriptBuilder:
         return transcript
 
     def _first_open(self, tool: str | None, call_id: str | None) -> Step | None:
+        """The current turn's first unanswered call that a result with no known id can answer."""
         turn_index, first = self.turn.index if self.turn else None, None
         known = len(self._steps) - self._inherited
         for back in range(1, min(known, _MAX_PARALLEL_CALLS) + 1):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from traceminer.core.model import MessageKind
+from traceminer.core.model import MessageKind, Turn
 from traceminer.readers.agents.step import Step
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.values import Record, as_bool, as_dict, as_dicts, as_text, text_of
 
 CUT_SHORT = ("max_tokens", "length", "model_length", "model_context_window_exceeded")
+_ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "queries")
+_RESULT_KEYS = ("error", "output", "outputs", "results")
 PROMPT_ROLES: dict[str, MessageKind] = {
     "system": "system",
     "developer": "system",
@@ -51,8 +53,17 @@ def add_tool_block(builder: TranscriptBuilder, block: Record) -> Step | None:
             step.answer(text_of(block.get("error") or block["result"]), not block.get("error"))
         return step
     if kind.endswith("tool_result"):
-        ok = not as_bool(block.get("is_error"))
-        return builder.result(as_text(block.get("tool_use_id")), text_of(block.get("content")), ok)
+        content = block.get("content")
+        details = as_dict(content)  # a tool that Anthropic runs reports in an object
+        ok = not (as_bool(block.get("is_error")) or "error_code" in details)
+        step = builder.result(as_text(block.get("tool_use_id")), text_of(content), ok)
+        if "error_code" in details and details["error_code"] != "execution_time_exceeded":
+            step.call.result = f"action was not executed: {step.call.result}"
+        elif details.get("start_line") == 1 and details.get("num_lines") == details.get(
+            "total_lines"
+        ):
+            step.file_before = as_text(details.get("content"))
+        return step
     return None
 
 
@@ -87,7 +98,7 @@ def add_response(builder: TranscriptBuilder, message: Record) -> None:
 
 
 def say(builder: TranscriptBuilder, kind: MessageKind, text: str) -> None:
-    """Open models put their reasoning in the text, inside `<think>` tags."""
+    """Add text to the turn, taking what is inside `<think>` tags as reasoning."""
     opened_by_template = "\n</think>\n" in text and "<think>" not in text
     if kind == "assistant" and (opened_by_template or text.lstrip().startswith("<think>")):
         thought, _, text = text.lstrip().removeprefix("<think>").partition("</think>")
@@ -111,9 +122,51 @@ def add_model_item(builder: TranscriptBuilder, item: Record) -> Step | None:
         else:
             add_response(builder, item)
         return None
-    arguments = next((item[key] for key in ("arguments", "input", "action") if key in item), None)
+    arguments = next((item[key] for key in _ARGUMENT_KEYS if key in item), None)
+    if "code" in item:
+        arguments = {"code": item["code"]}
     name = as_text(item.get("name")) or kind.removesuffix("_call")
-    step = builder.call(name, arguments, as_text(item.get("call_id")))
-    if "call_id" not in item and item.get("status") in ("completed", "failed"):
-        step.answer(None, item["status"] == "completed")  # the provider ran it
+    step = builder.call(name, arguments, as_text(item.get("call_id") or item.get("id")))
+    if "call_id" not in item:  # the provider ran the tool, and the item holds the result
+        results = [item[key] for key in _RESULT_KEYS if item.get(key) is not None]
+        logs = [as_dict(part).get("logs", part) for found in results for part in _listed(found)]
+        failed = item.get("status") == "failed" or bool(item.get("error"))
+        if results or failed:
+            step.answer(text_of(logs), False if failed else None)
+        elif item.get("status") == "completed" and kind.endswith("search_call"):
+            step.answer(None, True)
     return step
+
+
+def add_response_object(builder: TranscriptBuilder, response: Record) -> Turn:
+    """Add a whole response of the Responses API as a turn."""
+    turn = builder.start_turn()
+    for item in as_dicts(response.get("output")):
+        if str(item.get("type")).endswith("_output"):
+            add_output_item(builder, item)
+        else:
+            add_model_item(builder, item)
+    builder.usage(response.get("usage"))
+    builder.transcript.model = builder.transcript.model or as_text(response.get("model"))
+    turn.truncated = (
+        as_dict(response.get("incomplete_details")).get("reason") == "max_output_tokens"
+    )
+    turn.error = as_text(as_dict(response.get("error")).get("message"))
+    return turn
+
+
+def add_output_item(builder: TranscriptBuilder, item: Record) -> Step:
+    """Add a result: a tool message, or an item of the Responses API that ends in `_output`."""
+    failed = as_bool(item.get("is_error"))
+    if item.get("type") == "apply_patch_call_output" and "status" in item:
+        failed = item["status"] != "completed"
+    call_id = item.get("tool_call_id") or item.get("call_id")
+    if item.get("type") == "local_shell_call_output":
+        call_id = call_id or item.get("id")
+    text = text_of(item.get("content", item.get("output")))
+    ok = None if failed is None else not failed
+    return builder.result(as_text(call_id), text, ok, as_text(item.get("name")))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

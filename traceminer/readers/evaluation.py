@@ -16,6 +16,7 @@ _ERRORS = (
     "cuda_error",
     "other_error",
     "error",
+    "error_message",
 )
 _NOT_ABOUT_THE_VERDICT = ("hardware", "device")
 _TRIALS = re.compile(r"\(\d{1,6} / (\d{1,6})\)")

@@ -149,9 +149,10 @@ class LogFile:
             self.skip(f"{name}: {error}")
             return None
 
-    def sibling_names(self) -> list[str]:
-        """The names in this file's folder, less any `.gz`."""
-        names = self._folder.listing(posixpath.dirname(self._location))
+    def sibling_names(self, folder: str = "") -> list[str]:
+        """The names in this file's folder, or in one relative to it, less any `.gz`."""
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(self._location), folder))
+        names = self._folder.listing("" if path == "." else path)
         return list(dict.fromkeys(name.removesuffix(".gz") for name in names))
 
     def member_names(self) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from traceminer.core.model import Skip, Transcript, content_id
+from traceminer.readers.agents.roles import defines_entry
 from traceminer.readers.files import limits
 from traceminer.readers.files.folders import Archive, Disk
 from traceminer.readers.files.walk import TOOL_FOLDERS
@@ -149,7 +150,7 @@ def _unrecognised(log: LogFile) -> Skip:
     if named_like_a_log and opened - closed > limits.MAX_NESTING:
         raise limits.too_deep()
     cause = "JSON in no known format; --reader adds one"
-    holds_kernels = named_like_a_log and "class ModelNew" in log.head
+    holds_kernels = named_like_a_log and defines_entry(log.head)
     return Skip(log.path, cause, kind="file" if holds_kernels else "unrelated")
 
 

@@ -1,4 +1,7 @@
-"""Codex's `exec` tool takes JavaScript that calls its other tools."""
+"""Read commands and patches from the JavaScript of Codex's `exec` tool.
+
+This is for logs that lack Codex's own events for each command and patch.
+"""
 
 from __future__ import annotations
 
@@ -14,22 +17,37 @@ _TOKEN = re.compile(
     (?P<joined>\s{0,8}\+)?""",
     re.X | re.S,
 )
+_THROWN_AT = re.compile(r"exec_main\.mjs:(\d{1,9}):(\d{1,9})")
 _NOT_JSON = {'"': '\\"', "\\'": "'", "\\`": "`", "\\$": "$"}
 
 
-def as_shell(source: str) -> str:
-    """The commands and patches that are spelled out in `source`, as one shell script."""
+def as_shell(source: str, result: str) -> str:
+    """The commands and patches that are spelled out in `source` and ran, as one shell script."""
+    threw = result.startswith("Script failed")
+    if place := _THROWN_AT.search(result) if threw else None:
+        lines = source.split("\n")[: int(place[1])]
+        source = "\n".join([*lines[:-1], *(line[: int(place[2]) - 1] for line in lines[-1:])])
+    applies = "apply_patch(" in source
+    # Without the place of an error, only a refused patch shows how far the script got.
+    is_known = not threw or place or "apply_patch verification failed" in result
     commands, patched = [], False
     for token in _TOKEN.finditer(source):
         text = _value(token)
         if text and token["command"]:
             commands.append(text)
-        elif text and text.lstrip().startswith("*** Begin Patch"):
+        elif text and applies and is_known and text.lstrip().startswith("*** Begin Patch"):
             commands.append(f"apply_patch {shlex.quote(text)}")
             patched = True
-    if "apply_patch(" in source and not patched:
-        commands.insert(0, "patch")  # one that is computed, so its result is not known
+    if applies and (not patched or (threw and source.count("apply_patch(") > 1)):
+        commands.insert(0, "patch")  # a `patch` with no diff makes every kernel unknown
     return "\n".join(commands)
+
+
+def commands_in(source: str) -> list[str]:
+    """The commands that are spelled out in `source`."""
+    return [
+        text for token in _TOKEN.finditer(source) if token["command"] and (text := _value(token))
+    ]
 
 
 def _value(token: re.Match[str]) -> str | None:

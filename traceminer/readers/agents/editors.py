@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from traceminer.readers.agents.patches import apply_patch
+from traceminer.readers.agents.patches import apply_patch, patch_file
 from traceminer.readers.agents.step import Step
 from traceminer.readers.agents.workspace import Workspace
 from traceminer.readers.values import Record, as_bool, as_dict, as_dicts, as_int
@@ -12,8 +12,9 @@ from traceminer.readers.values import Record, as_bool, as_dict, as_dicts, as_int
 _EDITOR = re.compile(
     r"write|edit|patch|replace|(?:create|save|append)_file|file_change|^read|^view"
 )
-_PATH_KEYS = ("file_path", "path", "filename", "file", "filePath", "target_file", "absolute_path")
+PATH_KEYS = ("file_path", "path", "filename", "file", "filePath", "target_file", "absolute_path")
 _REJECTED = re.compile(r"\s*(?:error|failed|no replacement|apply_patch verification failed)", re.I)
+_ACCEPTED = re.compile(r"(?i)success|created|edited|updated|wrote|written|applied|saved|^ok\b")
 _NUMBERED = re.compile(r" *(\d+)[\t→](.*)")
 _RANGE_KEY = re.compile(r"(?i)offset|limit|range|line|head|tail|start|end|max")
 _MAX_INSERTED = 1 << 24  # characters, by one edit
@@ -28,24 +29,46 @@ def first_text(arguments: Record, *keys: str) -> str | None:
     return next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), None)
 
 
+def apply_changes(step: Step, workspace: Workspace) -> None:
+    """Make the changes that a call's tool reported."""
+    for change in step.changes:
+        if step.file_before:
+            workspace.reveal(change.path, step.file_before)
+        if change.deleted:
+            workspace.remove(change.path)
+        elif change.text is not None:
+            if change.moved_to:
+                workspace.remove(change.path)
+            workspace.write(change.moved_to or change.path, change.text)
+        elif change.hunks is not None:
+            patch_file(change.path, change.moved_to or change.path, change.hunks, workspace)
+        else:
+            workspace.lose(change.path, "was changed, and the log does not hold the result")
+
+
 def apply_editor(name: str, step: Step, workspace: Workspace) -> None:
-    """Make the change that the call made, if it made one."""
+    """Make the change that a call's arguments ask for, unless its tool refused."""
     call, arguments = step.call, as_dict(step.arguments)
-    if call.ok is None and step.answered:
-        call.ok = not _REJECTED.match(call.result or "")
+    if call.ok is None and _REJECTED.match(call.result or ""):
+        call.ok = False
+    elif call.ok is None and _ACCEPTED.search(call.result or "", 0, 300):
+        call.ok = True
     if call.ok is False:
         return
     patch = first_text(arguments, "input", "patch", "patchText") or step.arguments
     if isinstance(patch, str) and "*** Begin Patch" in patch:
         apply_patch(patch, workspace)
-    for change in as_dicts(arguments.get("changes")):
+    for change in as_dicts(arguments.get("changes")):  # `codex exec --json` gives only names
         if change.get("kind") == "delete":
             workspace.remove(str(change.get("path")))
-        else:
-            workspace.lose(
-                str(change.get("path")), "was changed, and the log records only its name"
-            )
-    if path := first_text(arguments, *_PATH_KEYS):
+        elif "path" in change:
+            workspace.lose(str(change["path"]), "was changed, and the log records only its name")
+    path = first_text(arguments, *PATH_KEYS)
+    if path and arguments.get("type") == "delete_file":
+        workspace.remove(path)
+    elif path and (diff := first_text(arguments, "diff")) is not None:
+        patch_file(None if arguments.get("type") == "create_file" else path, path, diff, workspace)
+    elif path:
         _apply_to(path, name, step, workspace)
 
 
@@ -66,7 +89,7 @@ def _apply_to(path: str, name: str, step: Step, workspace: Workspace) -> None:
             workspace.reveal(path, step.file_before)
         text, edits = workspace.text(path), as_dicts(arguments.get("edits")) or [arguments]
         for edit in edits:
-            text = _edited(text, edit)
+            text = _edited(text, edit, drops_line=step.call.tool in ("Edit", "MultiEdit"))
         if text is not None:
             workspace.write(path, text)
         else:
@@ -80,13 +103,14 @@ def _appends(name: str, arguments: Record) -> bool:
 
 
 def _overwrites(name: str, arguments: Record) -> bool:
-    """Some models fill in every argument, so an edit can come with an empty `file_text`."""
+    """Whether a call writes the whole file. Some models send an empty `file_text` with an edit."""
     if arguments.get("command") in ("str_replace", "insert", "undo_edit"):
         return False
     return "edit" not in name.replace("editor", "").replace("edit_tool", "")
 
 
-def _edited(text: str | None, edit: Record) -> str | None:
+def _edited(text: str | None, edit: Record, drops_line: bool) -> str | None:
+    """`text` after one edit. With `drops_line`, as in Claude Code, a deletion takes its newline."""
     old = first_text(edit, "old_string", "old_str", "oldString", "old_text", "oldText")
     new = first_text(edit, "new_string", "new_str", "newString", "new_text", "newText")
     if old == "" and not text:
@@ -102,9 +126,12 @@ def _edited(text: str | None, edit: Record) -> str | None:
         return None
     count = text.count(old)
     everywhere = as_bool(edit.get("replace_all", edit.get("replaceAll")))
+    everywhere = everywhere or as_bool(edit.get("allow_multiple"))
     # Editors refuse a text that occurs twice, so one that took it had another file than ours.
     if count > 1 and not everywhere and as_int(edit.get("expected_replacements")) != count:
         return None
+    if drops_line and not new and not old.endswith("\n") and f"{old}\n" in text:
+        old += "\n"
     return text.replace(old, new or "") if count * len(new or "") <= _MAX_INSERTED else None
 
 

@@ -6,11 +6,11 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 from functools import partial
-from itertools import islice
 
+from traceminer.readers.agents import sed
+from traceminer.readers.agents.outputs import exit_code
 from traceminer.readers.agents.patches import apply_diff, apply_patch
 from traceminer.readers.agents.shell import Command
-from traceminer.readers.agents.verdicts import exit_code
 from traceminer.readers.agents.workspace import Workspace
 
 _IN_PLACE = re.compile(r"-[a-zA-Z]{0,4}i|--in-place")
@@ -19,15 +19,6 @@ _GIT_REWRITES = frozenset(
     {"checkout", "restore", "apply", "stash", "reset", "revert", "pull", "am"}
     | {"switch", "merge", "rebase", "cherry-pick"}
 )
-_WRITES_A_FILE = re.compile(
-    r"(?<!stdout)(?<!stderr)\.write(?:_text|lines)?\(|shutil\.(?:copy|move)|inplace=True"
-)
-_DESTINATION = re.compile(
-    r"\bopen\((.{1,200}?), ?(?:mode ?= ?)?[\"'](?:[wax]|r\+)|(?<!\S)(\S*)\.write_text\("
-    r"|\.open\([\"'][wa]|shutil\.(?:copy|move)|inplace=True"
-)
-_DATA_FILE = re.compile(r"\.(?:jsonl?|txt|log|csv|md)[\"']")
-_MAX_SCRIPT, _MAX_WRITES = 1 << 16, 16  # past these, a script may write anything
 _FIRST_LINES = re.compile(r"1,(\d{1,9})p")
 _CLIPPED = re.compile(r"truncated|omitted|persisted-output")
 _WRAPPED = re.compile(
@@ -38,7 +29,7 @@ _WRAPPED = re.compile(
 
 
 def apply_command(command: Command, piped: str | None, workspace: Workspace) -> str | None:
-    """Apply its changes. Takes and returns the text on a pipe, where that is known."""
+    """Make a command's changes. Takes and returns the text on a pipe, where that is known."""
     program, operands = command.program, command.operands
     stdin = command.stdin if command.stdin is not None else piped
     printed = None if command.expands else _printed(command, stdin, workspace)
@@ -58,7 +49,7 @@ def apply_command(command: Command, piped: str | None, workspace: Workspace) -> 
         apply_diff(diff, workspace)
     elif program == "patch" or (program == "git" and _git_rewrites(command.words[1:])):
         workspace.lose_kernels(f"may have been changed by `{program}`")
-    elif _edits_in_place(command):
+    elif _edits_in_place(command) and not _apply_sed(command, workspace):
         why = f"was changed in place by `{program}`"
         if any(mark in path for path in operands[1:] for mark in "*$"):
             workspace.lose_kernels(why)
@@ -68,6 +59,23 @@ def apply_command(command: Command, piped: str | None, workspace: Workspace) -> 
     if command.output and not command.output.startswith("/dev/"):
         _redirect(command.output, printed, command.appends, command, workspace)
     return printed
+
+
+def _apply_sed(command: Command, workspace: Workspace) -> bool:
+    """Make the changes of a `sed -i`; return False, having made none, if they are not known."""
+    parsed = sed.files_and_script(command.words[1:]) if command.program == "sed" else None
+    if parsed is None or command.expands:
+        return False
+    paths, script, extended = parsed
+    edited = {}
+    for path in paths:
+        old = workspace.text(path)
+        if old is None or (new := sed.edited(old, script, extended)) is None:
+            return False
+        edited[path] = new
+    for path, text in edited.items():
+        workspace.write(path, text)
+    return True
 
 
 def _git_rewrites(words: list[str]) -> bool:
@@ -90,32 +98,6 @@ def _diff(command: Command, stdin: str | None, workspace: Workspace) -> str | No
         stdin = workspace.text(words.pop())
     plain = all(word in ("-", "-p0", "-p1", "-s", "-u", "-v", "--recount") for word in words)
     return stdin if plain and not command.expands and "\n+++ " in (stdin or "") else None
-
-
-def rewrites_kernels(script: str, workspace: Workspace) -> bool:
-    """Note the kernels that a Python script may rewrite, and say whether there are any."""
-    if not _WRITES_A_FILE.search(script) or _writes_only_data(script):
-        return False
-    named = [v.path for v in workspace.recent_kernels() if posixpath.basename(v.path) in script]
-    cwd, workspace.cwd = workspace.cwd, ""  # these paths are already resolved
-    for path in named:
-        workspace.lose(path, "may have been rewritten by a script")
-    workspace.cwd = cwd
-    return bool(named)
-
-
-def _writes_only_data(script: str) -> bool:
-    """Whether each file that a script writes is plainly a record of its results."""
-    if len(script) > _MAX_SCRIPT:
-        return False
-    places = [
-        found[1] or found[2] or "" for found in islice(_DESTINATION.finditer(script), _MAX_WRITES)
-    ]
-    for place in places:
-        values = re.findall(rf"\b{place} ?= ?(.*)", script) if place.isidentifier() else []
-        if not all(_DATA_FILE.search(value) and ".py" not in value for value in values or [place]):
-            return False
-    return 0 < len(places) < _MAX_WRITES
 
 
 def reveal_printed_file(command: Command, output: str, workspace: Workspace) -> None:

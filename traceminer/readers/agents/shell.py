@@ -24,6 +24,7 @@ _EXPANSION = re.compile(r"\$[\w{(]|`")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _WRAPPERS = frozenset(
     {"sudo", "env", "time", "timeout", "nice", "nohup", "exec", "stdbuf", "srun", "command"}
+    | {"flock", "taskset", "numactl", "setsid", "while", "until", "elif"}
     | {"do", "then", "else", "if", "!", "{", "compute-sanitizer", "cuda-memcheck", "ncu", "nsys"}
 )
 _RUN_WRAPPERS = frozenset({"uv", "conda", "poetry", "pixi", "micromamba"})
@@ -38,6 +39,7 @@ class Command:
     words: list[str] = field(default_factory=list)
     stdin: str | None = None  # a here-document
     expands: bool = False  # the shell would rewrite parts of `stdin` or of a word
+    is_open: bool = False  # the script ends inside its here-document
     output: str | None = None  # the file that standard output goes to
     appends: bool = False
     joiner: str = ""  # what follows it: &&, ||, |, ; or &
@@ -63,6 +65,11 @@ def parse(script: str, depth: int = 0) -> list[Command]:
         elif command.words or command.output:
             commands.append(command)
     return commands
+
+
+def is_unfinished(script: str) -> bool:
+    """Whether a terminal would wait for more: the last line or a here-document has not ended."""
+    return not script.endswith("\n") or any(command.is_open for command in _split(script))
 
 
 def _split(script: str) -> list[Command]:
@@ -121,11 +128,12 @@ def _read_document(script: str, start: int, command: Command, operator: str, mar
     if name == marker:  # unquoted, so the shell works on the text
         command.expands |= bool(_EXPANSION.search(_BARE_ESCAPE.sub("", body)))
         body = _BARE_ESCAPE.sub(lambda escape: escape[1].strip("\n"), body)
-    command.stdin = body
-    return end.end() if end else len(script)
+    command.stdin, command.is_open = body, end is None
+    return end.end() + 1 if end else len(script)
 
 
 def _unwrapped(words: list[str]) -> list[str]:
+    """A command's words without the assignments and wrappers, such as `timeout 60`, before it."""
     start = 0
     while start < len(words) and _ASSIGNMENT.match(words[start]):
         start += 1
@@ -142,7 +150,7 @@ def _unwrapped(words: list[str]) -> list[str]:
     for index in range(start + 1, len(words)):
         word = words[index]
         is_option = word.startswith("-") or word[:1].isdigit() or _ASSIGNMENT.match(word)
-        is_value = words[index - 1].startswith("-") or word in ("run", "profile")
+        is_value = words[index - 1].startswith(("-", "flock")) or word in ("run", "profile")
         if _PROGRAM.search(word) or not (
             is_option or is_value or word in _WRAPPERS | _RUN_WRAPPERS
         ):

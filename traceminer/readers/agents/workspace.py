@@ -1,72 +1,63 @@
-"""The agent's files, as far as the log shows them."""
+"""The agent's files, rebuilt as far as the log shows them."""
 
 from __future__ import annotations
 
 import posixpath
-import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from traceminer.core.files import join_files
 from traceminer.core.model import KernelFile, ToolCall
+from traceminer.core.problems import ProblemError
+from traceminer.readers.agents import dependencies, roles
 from traceminer.readers.references import is_problem
 
-_KERNEL_TEXT = re.compile(
-    r"class ModelNew\b|load_inline\(|@triton\.(?:jit|autotune)|__global__|@cute\.(?:kernel|jit)"
-    r"|@tilelang\.jit|@T\.prim_func|@cuda\.jit|\btl\.(?:load|store)\(|threadIdx\."
-)
-_KERNEL_NAME = re.compile(r"(?i)(?:kernel|model_?new|triton)[^/]*\.py$|\.(?:cu|hip)$")
-_HARNESS_NAME = re.compile(
-    r"(?i)(?:^|[_.-])(?:tests?|verify|eval|evaluate|bench|benchmark|check|run|validate|profile"
-    r"|score|grade|correctness|compare|submit|build|compile|setup)(?:$|[_.\d-])"
-)
-_MAX_CANDIDATES = 64
+_MAX_CANDIDATES = 64  # files searched, or joined into one kernel; more would be quadratic
 _MAX_APPENDED = 1 << 18  # characters; each append copies the file
-_SOURCE_ENDINGS = (".py", ".cu", ".hip", ".cpp")
-
-
-def is_kernel_text(text: str) -> bool:
-    return bool(_KERNEL_TEXT.search(text))
-
-
-def is_harness_name(path: str) -> bool:
-    """Whether a file is named like a script that builds or checks something."""
-    return bool(_HARNESS_NAME.search(posixpath.basename(path)))
-
-
-def is_kernel_name(path: str) -> bool:
-    return bool(_KERNEL_NAME.search(posixpath.basename(path)[-255:])) and (
-        not path.endswith(".py") or not is_harness_name(path)
-    )
 
 
 @dataclass(slots=True)
-class Version:
+class FileVersion:
     """A file between two changes. Where `text` is None, `note` says why."""
 
     path: str
     text: str | None
     note: str | None = None
     is_kernel: bool = False
+    is_written: bool = True  # False for a file that the agent has only read
     calls: list[ToolCall] = field(default_factory=list)  # those that ran it while it was unknown
 
-    def tie(self, call: ToolCall) -> None:
-        call.code, call.code_path, call.code_note = self.text, self.path or None, self.note
-        if self.text is None:
-            self.calls.append(call)
+
+@dataclass(frozen=True, slots=True)
+class KernelCode:
+    """A kernel with the files that it uses, as one text. Where that is None, `note` says why."""
+
+    file: FileVersion
+    text: str | None
+    note: str | None
+
+    def assign_to(self, call: ToolCall) -> None:
+        call.code, call.code_path, call.code_note = self.text, self.file.path or None, self.note
+        if self.file.text is None:
+            self.file.calls.append(call)
 
 
 class Workspace:
-    def __init__(self) -> None:
+    def __init__(self, task: str = "") -> None:
+        self.task = task  # the user's prompts, which may name the file to write
         self.cwd = ""
         self.turn_index: int | None = None
         self.doubtful = False  # the command being applied may never have run
-        self._cwd_is_guess = False  # a `cd` was carried over, which the shell may not have done
         self.history: list[KernelFile] = []
         self.problems: set[str] = set()  # references that the agent read
-        self.kernels: dict[str, Version] = {}  # by path, the last changed last
-        self._by_name: dict[str, dict[str, Version]] = defaultdict(dict)
+        self.helpers: set[str] = set()  # the paths of files that a kernel uses
+        self._cwd_is_guess = False  # a `cd` was carried over, which the shell may not have done
+        self._kernels: dict[str, FileVersion] = {}  # by path, the last changed last
+        self._recorded: dict[str, str] = {}  # by path, the last text added to `history`
+        self._by_name: dict[str, dict[str, FileVersion]] = defaultdict(dict)
+        self._written: set[str] = set()
 
     def start_call(self, cwd: str | None) -> None:
         """Move to the folder in which the log says that a call starts, if it says."""
@@ -76,35 +67,40 @@ class Workspace:
     def resolve(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.cwd, path.replace("\\", "/")))[-4096:]
 
-    def find(self, path: str) -> Version | None:
+    def find(self, path: str) -> FileVersion | None:
         """The file at `path`. Where the working folder is unknown, one with that ending will do."""
-        full = self.resolve(path)
-        named = self._by_name.get(posixpath.basename(full), {})
-        if full in named or len(named) > _MAX_CANDIDATES:
-            return named.get(full)
-        fits = [v for known, v in named.items() if self._may_be_one(known, full)]
-        return fits[0] if len(fits) == 1 else None
-
-    def _may_be_one(self, first: str, second: str) -> bool:
-        short, long = sorted((first, second), key=len)
-        return long.endswith(f"/{short}") and (long.startswith("/") or self._cwd_is_guess)
+        return self._at(self.resolve(path))
 
     def text(self, path: str) -> str | None:
         version = self.find(path)
         return version.text if version else None
 
-    def recent_kernels(self) -> list[Version]:
-        """The last few to change, oldest first. A search among all would be quadratic."""
-        return list(islice(reversed(self.kernels.values()), _MAX_CANDIDATES))[::-1]
+    def recent_kernels(self) -> list[FileVersion]:
+        """The kernels that changed last, oldest first."""
+        return list(islice(reversed(self._kernels.values()), _MAX_CANDIDATES))[::-1]
 
-    def kernels_named(self, names: set[str]) -> list[Version]:
-        namesakes = (self._by_name.get(name, {}).values() for name in sorted(names))
-        return [
-            v
-            for files in namesakes
-            for v in islice(reversed(files), _MAX_CANDIDATES)
-            if v.is_kernel
-        ]
+    def kernels_named(self, names: set[str]) -> list[FileVersion]:
+        return [file for name in sorted(names) for file in self._named(name) if file.is_kernel]
+
+    def code(self, entry: FileVersion) -> KernelCode:
+        """The kernel that starts in `entry`, with every file of the agent's that it uses."""
+        folder, name = posixpath.split(entry.path)
+        if entry.text is None:
+            return KernelCode(entry, None, entry.note)
+        if name.endswith(".json"):
+            return self._listed_code(entry, entry.text)
+        files, pending = {name: entry.text}, [entry] if len(self._written) > 1 else []
+        while pending and len(files) < _MAX_CANDIDATES:
+            for used in self._used_by(pending.pop(0), folder):
+                relative = posixpath.relpath(f"/{used.path}", f"/{folder}")
+                if relative in files or not (used.text is not None or _is_source(used)):
+                    continue
+                self.helpers.add(used.path)
+                if used.text is None:
+                    return KernelCode(entry, None, used.note)
+                files[relative] = used.text
+                pending.append(used)
+        return KernelCode(entry, join_files(files) if len(files) > 1 else entry.text, None)
 
     def append(self, path: str, text: str, why_unknown: str) -> None:
         """Add to a file. The parts that one turn writes are one version."""
@@ -112,43 +108,45 @@ class Workspace:
         if version is None or version.text is None or len(version.text) >= _MAX_APPENDED:
             self.lose(path, why_unknown, text)
             return
-        if self.history[-1:] == [KernelFile(version.text, self.turn_index, version.path)]:
-            self.history.pop()
+        self._drop_draft(version)
         self.write(path, version.text + text)
 
     def write(self, path: str, text: str) -> None:
         if self.doubtful:
             self.lose(path, "may have been written by a command that failed", text)
             return
-        is_source = path.endswith(_SOURCE_ENDINGS)
-        is_kernel = is_source and (is_kernel_text(text) or path.endswith(".cu"))
         old = self.find(path)
-        # A kernel stays one when its new text is too broken to look like one.
-        is_kernel = is_kernel or bool(old and old.is_kernel and not is_harness_name(path))
-        version = self._put(path, text, None, is_kernel)
-        if is_kernel and not (old and old.is_kernel and old.text == text):
-            self.history.append(KernelFile(text, self.turn_index, version.path))
+        is_kernel = roles.is_kernel_file(path, text, posixpath.basename(path) in self.task)
+        if old and old.is_kernel and not roles.is_harness_name(path):
+            is_kernel = True  # even if its new text is too broken to look like one
+        version = self._put(path, text, None, is_kernel and not _is_grader(old))
+        self._record(version)
+        stem = posixpath.splitext(posixpath.basename(path))[0]
+        for kernel in self.recent_kernels():
+            uses_it = version.path in self.helpers or stem in (kernel.text or "")
+            if kernel is not version and kernel.is_written and uses_it:
+                self._record(kernel, replaces_draft=True)
 
     def lose(self, path: str, why: str, fragment: str = "") -> None:
-        """The file changed, and the log does not say to what."""
+        """The file changed, and the log does not say to what. `fragment` is a part of it."""
         old = self.find(path)
-        looks_like_one = path.endswith(_SOURCE_ENDINGS) and is_kernel_text(fragment)
-        is_kernel = old.is_kernel if old and old.text else is_kernel_name(path)
-        is_kernel = is_kernel or looks_like_one or bool(old and old.is_kernel)
+        looks_like_one = path.endswith(roles.SOURCE_ENDINGS) and roles.is_kernel_text(fragment)
+        is_kernel = old.is_kernel if old and old.text else roles.is_kernel_name(path)
+        is_kernel |= bool(old and old.is_kernel) or (looks_like_one and not _is_grader(old))
         self._put(path, None, f"{posixpath.basename(path)} {why}", is_kernel)
 
     def lose_kernels(self, why: str, affects: Callable[[str], bool] = bool) -> None:
-        """Every kernel may have changed, or each whose file name `affects` accepts."""
-        for version in list(self.kernels.values()):
+        """Every kernel's files may have changed, or each whose name `affects` accepts."""
+        for version in filter(None, map(self._at, [*self._kernels, *self.helpers])):
             if affects(name := posixpath.basename(version.path)):
                 version.calls = []
                 if version.text is not None:
-                    self._store(Version(version.path, None, f"{name} {why}", True))
+                    self._store(FileVersion(version.path, None, f"{name} {why}", version.is_kernel))
 
     def remove(self, path: str) -> None:
         if version := self.find(path):
             del self._by_name[posixpath.basename(version.path)][version.path]
-            self.kernels.pop(version.path, None)
+            self._kernels.pop(version.path, None)
 
     def copy(self, source: str, target: str) -> None:
         version = self.find(source)
@@ -163,24 +161,103 @@ class Workspace:
     def reveal(self, path: str, text: str) -> None:
         """The log shows the whole file, which also tells what earlier calls ran."""
         old = self.find(path)
-        if old is None and is_problem(text):
-            self.problems.add(text)
         if old and old.text is not None and old.text.rstrip() == text.rstrip():
             return
         if old is None:
-            self._put(path, text, None, False)  # what it only read is not its kernel
+            # What the agent only read is not its kernel, unless a grader would run it as one.
+            is_solution = roles.is_solution_name(path) and roles.is_kernel_file(path, text)
+            self._store(FileVersion(self.resolve(path), text, None, is_solution, is_written=False))
+            if not is_solution and is_problem(text):
+                self.problems.add(text)
             return
         self.write(path, text)
         for call in old.calls:
-            call.code, call.code_note = text, None
+            self.code(self.find(path) or old).assign_to(call)
 
-    def _put(self, path: str, text: str | None, note: str | None, is_kernel: bool) -> Version:
+    def _at(self, full: str) -> FileVersion | None:
+        named = self._by_name.get(posixpath.basename(full), {})
+        if full in named or len(named) > _MAX_CANDIDATES:
+            return named.get(full)
+        fits = [v for known, v in named.items() if self._may_be_same_file(known, full)]
+        return fits[0] if len(fits) == 1 else None
+
+    def _may_be_same_file(self, first: str, second: str) -> bool:
+        short, long = sorted((first, second), key=len)
+        return long.endswith(f"/{short}") and (long.startswith("/") or self._cwd_is_guess)
+
+    def _named(self, name: str) -> Iterator[FileVersion]:
+        return islice(reversed(self._by_name.get(name, {}).values()), _MAX_CANDIDATES)
+
+    def _used_by(self, file: FileVersion, root: str) -> Iterator[FileVersion]:
+        """The agent's files that `file` asks for, beside it or in the entry's folder `root`."""
+
+        def nearby(path: str) -> FileVersion | None:
+            places = (posixpath.join(folder, path) for folder in (here, root))
+            return next(filter(None, (self._at(posixpath.normpath(p)) for p in places)), None)
+
+        here, text = posixpath.dirname(file.path), file.text or ""
+        found = [nearby(path) for path in dict.fromkeys(dependencies.imported_paths(text))]
+        for path in dict.fromkeys(dependencies.quoted_paths(text)):
+            # The source may compute the folder, as in `join(here, "csrc", "kernel.cu")`.
+            namesakes = list(self._named(posixpath.basename(path)))
+            found.append(nearby(path) or (namesakes[0] if len(namesakes) == 1 else None))
+        for used in filter(None, found):
+            is_apart = roles.belongs_to_task(used.path) or roles.is_solution_name(used.path)
+            if used.is_written and not is_apart:
+                yield used
+
+    def _listed_code(self, solution: FileVersion, text: str) -> KernelCode:
+        """The kernel whose sources a solution's JSON lists."""
+
+        def beside(path: str) -> str | None:
+            folder = posixpath.dirname(solution.path)
+            if file := self._at(posixpath.normpath(posixpath.join(folder, path))):
+                self.helpers.add(file.path)
+            return file.text if file else None
+
+        try:
+            return KernelCode(
+                solution, join_files(dependencies.solution_sources(text, beside)), None
+            )
+        except ProblemError as error:
+            return KernelCode(solution, None, str(error))
+
+    def _record(self, version: FileVersion, replaces_draft: bool = False) -> None:
+        """Add a kernel to `history` if its code has changed."""
+        code = self.code(version).text if version.is_kernel else None
+        if code is not None and code != self._recorded.get(version.path):
+            if replaces_draft:
+                self._drop_draft(version)
+            self._recorded[version.path] = code
+            self.history.append(KernelFile(code, self.turn_index, version.path))
+
+    def _drop_draft(self, version: FileVersion) -> None:
+        """Forget the version of this file that the current turn has just recorded."""
+        for back, file in enumerate(reversed(self.history[-8:]), 1):
+            if (file.path, file.turn_index) == (version.path, self.turn_index):
+                del self.history[-back]
+                self._recorded.pop(version.path, None)
+                return
+
+    def _put(self, path: str, text: str | None, note: str | None, is_kernel: bool) -> FileVersion:
         old = self.find(path)
-        return self._store(Version(old.path if old else self.resolve(path), text, note, is_kernel))
+        full = old.path if old else self.resolve(path)
+        return self._store(FileVersion(full, text, note, is_kernel))
 
-    def _store(self, version: Version) -> Version:
+    def _store(self, version: FileVersion) -> FileVersion:
         self._by_name[posixpath.basename(version.path)][version.path] = version
-        self.kernels.pop(version.path, None)
+        self._kernels.pop(version.path, None)
         if version.is_kernel:
-            self.kernels[version.path] = version
+            self._kernels[version.path] = version
+        if version.is_written:
+            self._written.add(version.path)
         return version
+
+
+def _is_source(file: FileVersion) -> bool:
+    return file.path.endswith(roles.SOURCE_ENDINGS)
+
+
+def _is_grader(file: FileVersion | None) -> bool:
+    """Whether a file is the task's reference or grader, which an edit does not make a kernel."""
+    return file is not None and not file.is_kernel and roles.belongs_to_task(file.path)

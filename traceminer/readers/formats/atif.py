@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from traceminer.core.model import Skip, Transcript, content_id
 from traceminer.readers import chat, harbor
+from traceminer.readers.agents.terminal import Terminal
+from traceminer.readers.atif_export import exported_transcript
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.files.limits import Unreadable
 from traceminer.readers.logfile import LogFile, Superseded
@@ -19,14 +21,16 @@ from traceminer.readers.values import (
     as_int,
     as_text,
     parse_arguments,
+    positive,
     seconds_between,
     text_of,
 )
 
 _VERSION = re.compile(r'"schema_version"\s*:\s*"ATIF')
 _PART = re.compile(r"\.(?:cont-\d+|summarization-[\w-]+)(?=\.json$)")
-_RUNS = re.compile(r"\b(?:python[\d.]*|pytest|nvcc|make|bash) |[\s'];?\./\w")
+_XML_KEYSTROKES = re.compile(r"<keystrokes[^>]{0,100}>(.*?)(?:</keystrokes>|\Z)", re.S)
 _CLAUDE_CODE_FAILED = "[error] tool reported failure"  # how Harbor converts `is_error`
+_SCREEN = re.compile(r"^(?:New Terminal Output|Current Terminal Screen):", re.M)
 _MAX_NEIGHBOURS = 32
 
 
@@ -38,9 +42,13 @@ def matches(log: LogFile) -> bool:
 
 def read(log: LogFile) -> Iterator[Transcript | Skip]:
     if log.holds_one_object:
-        yield from _with_neighbours(log)
+        exported = exported_transcript(log.json())
+        yield from [exported] if exported else _with_neighbours(log)
         return
     for trajectory in log.json_documents():  # a collection, which no file beside it is about
+        if exported := exported_transcript(trajectory):
+            yield exported
+            continue
         builder = _build([trajectory])
         transcript = builder.finish()
         transcript.identity = _identity(trajectory, None, {})
@@ -57,7 +65,7 @@ def _with_neighbours(log: LogFile) -> Iterator[Transcript | Skip]:
         yield Superseded(log.path, f"continues {main.name}, and is read with it", kind="unrelated")
         return
     parts = list(_chain(log).values())
-    builder = _build(parts)
+    builder = _build(parts, [as_dict(log.sibling_json(path)) for path in harbor.earlier_steps(log)])
     harbor.describe_trial(log, builder.transcript)
     is_helper = main is not None and log.name.endswith(tuple(_helper_files(main_parts)))
     reward = {} if is_helper else _reward(log)
@@ -66,11 +74,16 @@ def _with_neighbours(log: LogFile) -> Iterator[Transcript | Skip]:
     if verdict:
         verdict.tool = "verifier"
         harbor.add_reward(reward, verdict, transcript)
-    transcript.identity = _identity(first, transcript.run, reward)
+    place = (
+        f"{transcript.run}/{'/'.join(log.folders[-4:-1])}"
+        if harbor.step_name(log)
+        else transcript.run
+    )
+    transcript.identity = _identity(first, place, reward)
     transcript.fidelity = len(transcript.turns) * 2 + bool(reward)
     if main and is_helper:
         main_reward = _reward(main)
-        transcript.parent_identity = _identity(as_dict(main.json()), transcript.run, main_reward)
+        transcript.parent_identity = _identity(as_dict(main.json()), place, main_reward)
     if not builder.is_empty:
         yield transcript
     yield from _embedded(parts, transcript)
@@ -88,7 +101,7 @@ def _embedded(parts: list[Record], parent: Transcript) -> Iterator[Transcript]:
 
 
 def _identity(first: Record, run: str | None, reward: Record) -> str:
-    """Session ids may be shared or scrubbed, so the steps count too: all, unless they are dated."""
+    """A run's identity. Session ids may be shared or scrubbed, so its steps are hashed too."""
     steps = as_dicts(first.get("steps"))
     opening = next((step for step in steps if step.get("source") == "agent"), {})
     dated = opening.get("timestamp") and len(str(first.get("session_id"))) >= 32
@@ -146,29 +159,43 @@ def _reward(log: LogFile) -> Record:
     return {} if len(others) > _MAX_NEIGHBOURS or any(map(matches, files)) else reward
 
 
-def _build(parts: list[Record]) -> TranscriptBuilder:
+def _build(parts: list[Record], earlier: Sequence[Record] = ()) -> TranscriptBuilder:
+    """A trajectory from its parts. The `earlier` ones count only for the files that they wrote."""
     agent = as_dict(parts[0].get("agent"))
     builder = TranscriptBuilder(Transcript(model=as_text(agent.get("model_name"))))
     transcript = builder.transcript
     if name := as_text(agent.get("name")):
         transcript.tags["agent"] = name
-    for part in parts:
-        for step in as_dicts(part.get("steps")):
-            if step.get("is_copied_context"):
-                continue
-            source = str(step.get("source")).strip().lower()
-            if source in ("agent", "assistant") or step.get("tool_calls"):
-                _add_turn(builder, step)
-            else:
-                kind = chat.PROMPT_ROLES.get(source, "user")
-                builder.prompt(kind, text_of(step.get("message")))
-            transcript.started_at = transcript.started_at or step.get("timestamp")
-            transcript.ended_at = step.get("timestamp") or transcript.ended_at
+    _add_steps(builder, earlier)
+    builder.forget_history()
+    if stamps := _add_steps(builder, parts):
+        transcript.started_at, transcript.ended_at = stamps[0], stamps[-1]
     transcript.seconds = seconds_between(transcript.started_at, transcript.ended_at)
+    transcript.cost_usd = positive(as_dict(parts[-1].get("final_metrics")).get("total_cost_usd"))
     return builder
 
 
-def _add_turn(builder: TranscriptBuilder, step: Record) -> None:
+def _add_steps(builder: TranscriptBuilder, parts: Sequence[Record]) -> list[str]:
+    """Add the steps of these trajectories, and return their timestamps."""
+    terminal, stamps = Terminal(), []
+    for step in (step for part in parts for step in as_dicts(part.get("steps"))):
+        if step.get("is_copied_context"):
+            continue
+        source = str(step.get("source")).strip().lower()
+        results = as_dicts(as_dict(step.get("observation")).get("results"))
+        if source in ("agent", "assistant") or step.get("tool_calls"):
+            _add_turn(builder, step, results, terminal)
+        else:
+            texts = [step.get("message"), *(result.get("content") for result in results)]
+            builder.prompt(chat.PROMPT_ROLES.get(source, "user"), text_of(texts))
+        if step.get("timestamp"):
+            stamps.append(step["timestamp"])
+    return stamps
+
+
+def _add_turn(
+    builder: TranscriptBuilder, step: Record, results: list[Record], terminal: Terminal
+) -> None:
     builder.start_turn(as_int(step.get("step_id")))
     builder.usage(step.get("metrics"))
     builder.transcript.model = builder.transcript.model or as_text(step.get("model_name"))
@@ -183,23 +210,32 @@ def _add_turn(builder: TranscriptBuilder, step: Record) -> None:
         )
         for call in as_dicts(step.get("tool_calls"))
     ]
-    results = as_dicts(as_dict(step.get("observation")).get("results"))
-    if not calls and results:  # Terminus can leave its commands in the message
-        commands = as_dicts(as_dict(parse_arguments(message)).get("commands"))
-        script = "".join(text_of(command.get("keystrokes")) for command in commands)
-        calls = [builder.call("terminal", {"command": script} if script else None)]
-    named = [result for result in results if result.get("source_call_id")]
+    if not calls and results:
+        calls = [builder.call("bash_command", {"keystrokes": keys}) for keys in _typed_in(message)]
+    typed = [call for call in calls if "keystrokes" in as_dict(call.arguments)]
+    screen = text_of(results[0].get("content")) if len(results) == 1 else ""
+    if len(results) == 1 and (typed or _SCREEN.search(screen, 0, 2000)):
+        for call in typed:
+            terminal.type(call)
+        if not terminal.show(screen):
+            builder.prompt("user", screen)
+        return
     unnamed = [result for result in results if not result.get("source_call_id")]
-    for result in named:
-        builder.result(as_text(result["source_call_id"]), *_outcome(result))
+    for result in results:
+        if call_id := as_text(result.get("source_call_id")):
+            builder.result(call_id, *_outcome(result))
     waiting = [call for call in calls if not call.answered]
-    if len(unnamed) == 1 and len(waiting) > 1:  # one screen, after all the keystrokes
-        typed = [call for call in waiting if call.arguments] or waiting
-        waiting = ([call for call in typed if _RUNS.search(str(call.arguments))] or typed)[-1:]
     for call, result in zip(waiting, unnamed, strict=False):
         call.answer(*_outcome(result))
     for result in unnamed[len(waiting) :]:
         builder.prompt("user", text_of(result.get("content")))
+
+
+def _typed_in(message: str) -> list[str]:
+    """The keystrokes in a response of Terminus that was logged as it came, in JSON or XML."""
+    reply = as_dict(parse_arguments(message[message.find("{") : message.rfind("}") + 1]))
+    typed = [text_of(command.get("keystrokes")) for command in as_dicts(reply.get("commands"))]
+    return typed or _XML_KEYSTROKES.findall(message)
 
 
 def _outcome(result: Record) -> tuple[str, bool | None]:

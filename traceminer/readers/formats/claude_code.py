@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from traceminer.core.model import Message, Skip, Transcript, Turn, content_id
 from traceminer.readers import chat, harbor
-from traceminer.readers.agents.step import Step
+from traceminer.readers.agents.step import FileChange, Step
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.files import jsontext
 from traceminer.readers.files.limits import Unreadable
 from traceminer.readers.logfile import LogFile
-from traceminer.readers.values import Record, as_dict, as_text, seconds_between, text_of
+from traceminer.readers.values import (
+    Record,
+    as_dict,
+    as_int,
+    as_text,
+    positive,
+    seconds_between,
+    text_of,
+)
 
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "summary", "progress", "attachment")
+_NOTES = ("result", "cost-state", "attachment", "stream_event", "system")
+_NOT_A_CLEAN_EXIT = {"backgroundTaskId", "returnCodeInterpretation"}
 _OUR_KEYS = ("sessionId", "leafUuid", "snapshot")
+_SAVED_OUTPUT = re.compile(r"saved to: .*?([\w-]+)[/\\]tool-results[/\\]([\w-]+\.\w+)")
+_EXIT_CODE = re.compile(r"exit code (-?\d{1,4})\)?$")
 _MAX_NEIGHBOURS = 32  # files searched for a renamed parent; more would be quadratic
 _UNIQUE_ID = 20  # characters; a shorter id may be a counter, the same in every run
 
@@ -30,14 +43,15 @@ def read(log: LogFile) -> Iterator[Transcript | Skip]:
     latest: dict[str, _Thread] = {}  # by agent
     for line, record in log.json_lines():
         kind = record.get("type")
-        if kind == "result" and "" in latest:
-            latest[""].end(record)
+        if kind in _NOTES:
+            if thread := latest.get(_agent(record)):
+                thread.note(record)
         elif kind in ("user", "assistant") and isinstance(record.get("message"), dict):
             session, agent = _session(record), _agent(record)
             if (session, agent) not in threads:
                 # A resumed session changes its id in mid-file; one appended to it has no parent.
                 continues = agent in latest and (record.get("parentUuid") or not session)
-                threads[session, agent] = latest[agent] if continues else _Thread(agent)
+                threads[session, agent] = latest[agent] if continues else _Thread(agent, log)
             latest[agent] = threads[session, agent]
             latest[agent].add(record)
         elif kind in ("user", "assistant") or kind is None:
@@ -144,8 +158,10 @@ class _Response:
 class _Thread:
     """The main conversation of a session, or one sub-agent's."""
 
-    def __init__(self, agent: str) -> None:
-        self.agent, self.session = agent, ""
+    def __init__(self, agent: str, log: LogFile) -> None:
+        self.agent, self.session, self._log = agent, "", log
+        self._uncounted: dict[int, Turn] = {}  # those whose output tokens the stream has not given
+        self._counted = 0  # the output tokens of the others, since the last `result`
         self.builder = TranscriptBuilder()
         self._responses: dict[str, _Response] = {}
         self._by_turn: dict[int | None, _Response] = {}
@@ -172,11 +188,39 @@ class _Thread:
             transcript.started_at = transcript.started_at or self._clock
             transcript.ended_at = self._clock
 
-    def end(self, result: Record) -> None:
-        """The last record of a `stream-json` run."""
-        if result.get("is_error"):
-            reason = result.get("result") or result.get("errors") or result.get("subtype")
-            self.builder.transcript.error = text_of(reason)
+    def note(self, record: Record) -> None:
+        """Take what a record that is not a message says about prompts, commands and usage."""
+        builder, kind = self.builder, record["type"]
+        attachment, event = as_dict(record.get("attachment")), as_dict(record.get("event"))
+        if attachment.get("type") == "queued_command" and not record.get("forkedFrom"):
+            if (line_id := as_text(record.get("uuid"))) is None or line_id not in self._seen:
+                builder.prompt("user", text_of(attachment.get("prompt")))
+            self._seen.add(line_id or "")
+        elif record.get("subtype") == "task_notification":
+            if found := _EXIT_CODE.search(str(record.get("summary"))):
+                builder.exited(as_text(record.get("tool_use_id")), int(found[1]))
+        elif event.get("type") == "message_delta":
+            response = self._responses.get(str(record.get("api_message_id")))
+            if turn := self._uncounted.pop(
+                getattr(response.turn if response else builder.turn, "index", -1), None
+            ):
+                builder.turn = turn
+                builder.usage(event.get("usage"))
+                turn.truncated = as_dict(event.get("delta")).get("stop_reason") in chat.CUT_SHORT
+                self._counted += turn.output_tokens or 0
+        elif kind == "result":
+            self._end_prompt(record)
+        if cost := positive(record.get("total_cost_usd") or record.get("totalCostUSD")):
+            builder.transcript.cost_usd = max(cost, builder.transcript.cost_usd or 0)
+
+    def _end_prompt(self, result: Record) -> None:
+        """Read a stream's `result`. Output tokens that it only totals go to the last turn."""
+        reason = result.get("result") or result.get("errors") or result.get("subtype")
+        self.builder.transcript.error = text_of(reason) if result.get("is_error") else None
+        total = as_int(as_dict(result.get("usage")).get("output_tokens"))
+        if self._uncounted and total is not None and total > self._counted:
+            self._uncounted[max(self._uncounted)].output_tokens = total - self._counted
+        self._uncounted, self._counted = {}, 0
 
     def identity(self) -> str | None:
         return _identity(self.session, self.agent, self._first)
@@ -198,8 +242,11 @@ class _Thread:
         for step in steps:
             if response := self._by_turn.get(step.call.turn_index):
                 response.tools_done_at = record.get("timestamp")
-        if len(steps) == 1 and "toolUseResult" in record:
-            _add_file(steps[0], as_dict(record["toolUseResult"]))
+            if (step.call.result or "").startswith("<persisted-output>"):
+                step.call.result = _saved_output(self._log, step.call.result or "")
+        details = as_dict(record.get("toolUseResult") or record.get("tool_use_result"))
+        if len(steps) == 1 and details:
+            _add_details(steps[0], details)
 
     def _respond(self, record: Record, is_new: bool) -> None:
         builder, message = self.builder, record["message"]
@@ -217,7 +264,12 @@ class _Thread:
             if name and (len(name) >= _UNIQUE_ID or record.get("timestamp")):
                 response.turn.replay_key = content_id(_response_key(record))
         builder.turn, response.answered_at = response.turn, record.get("timestamp")
-        builder.usage(message.get("usage"))
+        usage = {**as_dict(message.get("usage")), "cost": record.get("costUSD")}
+        if "session_id" in record and not message.get("stop_reason"):
+            usage.pop("output_tokens", None)  # a placeholder, written as the response began
+            if response.turn.output_tokens is None:
+                self._uncounted[response.turn.index] = response.turn
+        builder.usage(usage)
         builder.transcript.model = builder.transcript.model or message.get("model")
         if reason := message.get("stop_reason"):
             response.turn.truncated = reason in chat.CUT_SHORT
@@ -237,10 +289,30 @@ class _Thread:
         response.texts.append(self.builder.say(new.kind, new.text))
 
 
-def _add_file(step: Step, details: Record) -> None:
-    """Read and Edit log the whole file beside their result."""
-    shown = as_dict(details.get("file"))
+def _saved_output(log: LogFile, preview: str) -> str:
+    """The output that was moved to `SESSION/tool-results/`, or its preview if that is missing."""
+    if found := _SAVED_OUTPUT.search(preview, 0, 2000):
+        for folder in (f"{found[1]}/", f"{log.name.removesuffix('.jsonl')}/", "../", ""):
+            if (text := log.sibling_text(f"{folder}tool-results/{found[2]}")) is not None:
+                return text
+    return preview
+
+
+def _add_details(step: Step, details: Record) -> None:
+    """Take what Read, Write, Edit and Bash log beside their result."""
+    shown, arguments = as_dict(details.get("file")), as_dict(step.arguments)
     if shown.get("startLine") == 1 and shown.get("numLines") == shown.get("totalLines"):
         step.file_before = as_text(shown.get("content"))
     elif "originalFile" in details or "originalFileContents" in details:
         step.file_before = as_text(details.get("originalFile", details.get("originalFileContents")))
+    path = as_text(details.get("filePath"))
+    if path and details.get("type") in ("create", "update") and as_text(details.get("content")):
+        step.changes = [FileChange(path, details["content"])]
+    elif (
+        "oldString" in details and "newString" in details
+    ):  # as it matched, and as the user left it
+        arguments.update(old_string=details["oldString"], new_string=details["newString"])
+    elif details.get("interrupted") and step.call.ok:
+        step.call.ok = None
+    elif "stdout" in details and step.call.ok and not details.keys() & _NOT_A_CLEAN_EXIT:
+        step.exit_code = 0

@@ -8,7 +8,15 @@ from traceminer.core.model import Skip, Transcript, Turn, content_id
 from traceminer.readers import harbor
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.logfile import LogFile
-from traceminer.readers.values import Record, as_dict, as_int, as_text, text_of, token_counts
+from traceminer.readers.values import (
+    Record,
+    as_dict,
+    as_int,
+    as_text,
+    cached_tokens,
+    text_of,
+    token_counts,
+)
 
 _EVENTS = ("thread.started", "turn.started", "item.started", "item.updated", "item.completed")
 _CALLS = ("command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call")
@@ -43,7 +51,7 @@ class _Thread:
         self.builder.cwd = "."
         self.events = 0
         self._said: set[str] = set()
-        self._reported = self._before_resume = (0, 0)  # input and output tokens
+        self._reported = self._before_resume = (0, 0, 0)  # input, output and cached tokens
 
     def add(self, event: Record) -> None:
         builder, kind = self.builder, event.get("type")
@@ -76,11 +84,13 @@ class _Thread:
     def _count_tokens(self, turn: Turn, usage: object) -> None:
         """A resumed thread reports its total so far, unless a fall shows that it began again."""
         read, written = turn.input_tokens, turn.output_tokens = token_counts(usage)
+        cached = turn.cached_input_tokens = cached_tokens(usage)
         if read is None or written is None:
             return
-        self._reported, (read_before, written_before) = (read, written), self._before_resume
-        if read > read_before and written > written_before:
-            turn.input_tokens, turn.output_tokens = read - read_before, written - written_before
+        self._reported, before = (read, written, cached or 0), self._before_resume
+        if read > before[0] and written > before[1]:
+            turn.input_tokens, turn.output_tokens = read - before[0], written - before[1]
+            turn.cached_input_tokens = cached and max(cached - before[2], 0)
 
     def _add_call(self, kind: str, item: Record, done: bool) -> None:
         """A call is listed when it starts and again when it ends."""
@@ -92,9 +102,11 @@ class _Thread:
             tool, output = kind, item.get("aggregated_output")
             arguments = {k: item[k] for k in ("command", "changes", "query", "prompt") if k in item}
         step = self.builder.call(tool, arguments, as_text(item.get("id")))
-        if done:
-            ok = item.get("status") not in ("failed", "declined") and not as_int(
-                item.get("exit_code")
-            )
-            declined = "rejected by user" if item.get("status") == "declined" else ""
-            step.answer(text_of(output) or declined, ok)
+        status = item.get("status")
+        if done and status == "declined":
+            step.answer(text_of(output) or "rejected by user", False)
+        elif done and as_int(item.get("exit_code")) is not None:
+            step.exited(text_of(output), as_int(item["exit_code"]))
+        elif done:
+            unknown = kind == "command_execution" or status == "in_progress"
+            step.answer(text_of(output), False if status == "failed" else None if unknown else True)

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from traceminer.core.model import Skip, Transcript, content_id
-from traceminer.readers import chat, harbor
-from traceminer.readers.agents import verdicts
+from traceminer.readers import chat, codex_items, harbor
 from traceminer.readers.builder import TranscriptBuilder
+from traceminer.readers.codex_history import earlier_records, made_at
 from traceminer.readers.logfile import LogFile
 from traceminer.readers.values import (
     Record,
     as_dict,
-    as_int,
+    as_float,
     as_text,
     as_time,
-    parse_arguments,
+    cached_tokens,
     seconds_between,
     text_of,
     token_counts,
 )
 
 _RECORDS = ("session_meta", "response_item", "event_msg", "turn_context")
-_UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-")
-_OUTPUT_HEADER = re.compile(
-    r"(?:(?:Exit code|Wall time|Process exited|Chunk ID|Original).*\n)+Output:\n"
-)
+_TOKEN_KEYS = ("input_tokens", "cached_input_tokens", "output_tokens")
 
 
 def matches(log: LogFile) -> bool:
@@ -35,35 +31,40 @@ def matches(log: LogFile) -> bool:
 
 
 def read(log: LogFile) -> Iterator[Transcript | Skip]:
-    session = _Session()
+    session, earlier = _Session(), earlier_records(log)
+    if earlier is None:
+        log.skip("the rollout that it continues (history_base) is missing")
+    for record in earlier or ():
+        session.add(record, as_dict(record.get("payload")))
     for line, record in log.json_lines():
         if isinstance(record.get("payload"), dict):
             session.add(record, record["payload"])
         elif record.get("type") in _RECORDS:
             log.skip("a record with no payload", line)
     transcript = session.finish()
+    if earlier is None and session.continues_itself:  # no copy of the thread's other files
+        transcript.identity = content_id("codex", str(session.name), str(transcript.started_at))
     if not session.builder.is_empty:
         yield harbor.converted_copy(log, session.name) or transcript
 
 
-def _minted(name: Any) -> int | None:
-    """When a version 7 UUID was made, in milliseconds."""
-    found = _UUID7.match(str(name))
-    return int(found[1] + found[2], 16) if found else None
-
-
 class _Session:
-    """`response_item` records are the conversation; most `event_msg` records repeat them."""
+    """`response_item` records are the conversation, and events say what its calls did."""
 
     def __init__(self) -> None:
         self.builder = TranscriptBuilder()
         self.name: str | None = None
+        self.continues_itself = False  # an earlier file holds the start of this thread
         self._family = ""  # the oldest session that this one descends from
         self._forked_at: int | None = None  # set while the parent's history may be replaying
         self._replaying = False
         self._speaking = False  # the next item of the model belongs to the same response
         self._items: dict[int, list[str]] = {}  # what each turn holds, for its replay key
-        self._totals: tuple[int | None, int | None] = (None, None)
+        self._scripts = codex_items.Scripts()
+        self._has_items = False  # every command and patch has an event
+        self._totals: Record = {}
+        self._responses: set[str] = set()  # those that have a `token_usage_record`
+        self._early_usage: Any = None  # of a response whose items have not come yet
         self._cwd: str | None = None
         self._clock: Any = None
         self._asked_at: Any = None
@@ -83,13 +84,20 @@ class _Session:
             self._add_item(payload, record.get("timestamp"))
         elif kind == "event_msg":
             self._add_event(payload)
+        elif kind == "token_usage_record":
+            self._add_usage(payload)
+        elif kind == "compacted":
+            self._end_silent_response()
         if as_time(record.get("timestamp")):
             transcript.started_at = transcript.started_at or record["timestamp"]
             transcript.ended_at = record["timestamp"]
 
     def finish(self) -> Transcript:
+        self._end_silent_response()
         if self._replaying:
             self.builder.forget_history()
+        if self._has_items:
+            self._scripts.finish()
         transcript = self.builder.finish()
         for turn in transcript.turns:
             if self._family and turn.index in self._items:
@@ -103,41 +111,56 @@ class _Session:
         return transcript
 
     def _describe(self, meta: Record) -> None:
-        if self.name is not None:  # the parent's own, at the head of the replayed history
+        """Read the header of this file, of an earlier one, or of a parent that it replays."""
+        name, base = as_text(meta.get("id")), as_dict(meta.get("history_base"))
+        if self.name is not None and (name == self.name or not base):
             if not self.builder.transcript.turns:
-                self._family = as_text(meta.get("id")) or self._family
+                self._family = name or self._family
             return
-        self.name, self._cwd = as_text(meta.get("id")), as_text(meta.get("cwd"))
+        if self.name is not None:  # a fork, after its parent's records
+            self._forget_history()
+            transcript = self.builder.transcript
+            transcript.started_at = transcript.model = transcript.parent_identity = None
+        self.name, self._cwd = name, as_text(meta.get("cwd"))
         spawn = as_dict(as_dict(as_dict(meta.get("source")).get("subagent")).get("thread_spawn"))
         parent = as_text(meta.get("parent_thread_id") or spawn.get("parent_thread_id"))
         origin = as_text(meta.get("forked_from_id")) or parent
+        self.continues_itself = bool(base) and base.get("thread_id") != origin
         self._family = origin or self.name or ""
-        self._forked_at = _minted(self.name) if origin else None
+        self._forked_at = made_at(self.name) if origin else None
         if parent:
             self.builder.transcript.parent_identity = content_id("codex", parent)
         self.builder.prompt("system", text_of(meta.get("base_instructions")))
 
     def _cross_fork(self, context: Record) -> None:
-        """Replayed lines get new timestamps, but their turn ids are older than the fork's id."""
-        minted = _minted(context.get("turn_id"))
-        if self._forked_at is None or minted is None:
+        """Drop replayed history, whose turn ids are older than the fork's id, where it ends."""
+        made = made_at(context.get("turn_id"))
+        if self._forked_at is None or made is None:
             return
-        if minted < self._forked_at:
+        if made < self._forked_at:
             self._replaying = True
             return
         if self._replaying:
-            self.builder.forget_history()
-            self._items.clear()
+            self._forget_history()
         self._forked_at, self._replaying, self._speaking = None, False, False
+
+    def _forget_history(self) -> None:
+        self.builder.forget_history()
+        self._items.clear()
+        self._early_usage = None
 
     def _add_item(self, item: Record, stamp: Any) -> None:
         builder, kind = self.builder, str(item.get("type"))
         if chat.is_model_item(item):
             if not self._speaking or builder.turn is None:
                 builder.start_turn()
-                self._speaking, self._asked_at = True, self._clock
+                builder.usage(self._early_usage)
+                self._speaking, self._asked_at, self._early_usage = True, self._clock, None
             if step := chat.add_model_item(builder, item):
                 step.cwd = as_text(as_dict(step.arguments).get("workdir")) or self._cwd
+                if step.call.tool == "exec" and isinstance(step.arguments, str):
+                    moment = as_time(stamp)
+                    self._scripts.add(step, round(moment.timestamp() * 1000) if moment else 0)
             assert builder.turn is not None
             builder.turn.llm_seconds = seconds_between(self._asked_at, stamp)
             self._items.setdefault(builder.turn.index, []).append(text_of(item))
@@ -156,53 +179,66 @@ class _Session:
                 turn.tool_seconds = round(turn.turn_seconds - (turn.llm_seconds or 0), 6)
 
     def _add_output(self, item: Record) -> None:
-        output = item.get("output", item.get("tools"))
-        wrapped, name = as_dict(parse_arguments(output)), as_text(item.get("call_id"))
-        if "output" in wrapped and "metadata" in wrapped:
-            text, code = text_of(wrapped["output"]), as_dict(wrapped["metadata"]).get("exit_code")
-        else:
-            text = text_of(output)
-            code = verdicts.exit_code(text)
-            if code == 0 and (header := _OUTPUT_HEADER.match(text)) and not self._is_poll(name):
-                text = text[header.end() :]
+        """Add what the model was shown of a result, unless the call's event has given it whole."""
+        text, name = text_of(item.get("output", item.get("tools"))), as_text(item.get("call_id"))
         known = self.builder.find(name)
-        ok = known.call.ok if known else None  # from an event that came first
-        self.builder.result(name, text, ok if code is None else as_int(code) == 0)
-
-    def _is_poll(self, call_id: str | None) -> bool:
-        step = self.builder.find(call_id)
-        return step is not None and step.call.tool == "write_stdin"
+        if known is None or known.call.ok is None:
+            step = self.builder.result(name, text)
+            if step.call.tool in ("exec", "wait"):
+                self._scripts.note_output(text)
 
     def _add_event(self, event: Record) -> None:
         kind, builder = event.get("type"), self.builder
+        item = as_dict(event.get("item")) if kind == "item_completed" else event
+        self._has_items |= kind == "item_completed" and item.get("type") == "UserMessage"
         if kind == "token_count":
             self._count_tokens(as_dict(event.get("info")))
-        elif kind in ("exec_command_end", "patch_apply_end"):
-            step = builder.find(as_text(event.get("call_id")))
-            if step and not step.answered:
-                ok = bool(event.get("success", event.get("exit_code") == 0))
-                output = event.get("aggregated_output") or [
-                    event.get("stdout"),
-                    event.get("stderr"),
-                ]
-                step.answer(text_of(output), ok)
-        elif kind == "error":
-            builder.transcript.error = text_of(event.get("message"))
+        elif str(item.get("type")) in codex_items.TOOLS:
+            step = builder.find(as_text(item.get("id") or item.get("call_id")))
+            if step and step.call.tool != "exec":
+                codex_items.answer_with_item(step, item)
+            elif kind == "item_completed":
+                self._has_items |= self._scripts.add_item(
+                    item, as_float(event.get("started_at_ms"))
+                )
+        elif kind == "error" or (kind == "task_complete" and event.get("error")):
+            error = as_dict(event.get("error")) or event
+            builder.transcript.error = text_of(error.get("message") or event.get("error"))
+
+    def _add_usage(self, record: Record) -> None:
+        """Count one response's tokens. A compaction is a response that has no items."""
+        name, turn = as_text(record.get("response_id")) or f"#{self._records}", self.builder.turn
+        if name in self._responses:
+            return
+        self._responses.add(name)
+        if turn and turn.input_tokens is None and turn.output_tokens is None:
+            self.builder.usage(record.get("usage"))
+            self._speaking = False
+        else:
+            self._end_silent_response()
+            self._early_usage, self._speaking = record.get("usage"), False
+
+    def _end_silent_response(self) -> None:
+        if self._early_usage:
+            self.builder.start_turn()
+            self.builder.usage(self._early_usage)
+            self._early_usage = None
 
     def _count_tokens(self, info: Record) -> None:
-        """The event is sent again, unchanged, whenever the rate limits move."""
-        totals = token_counts(info.get("total_token_usage"))
-        last = token_counts(info.get("last_token_usage"))
-        if totals == self._totals if any(totals) else not any(last):
+        """Count tokens in a log with no usage records. The event repeats when rate limits move."""
+        totals, last = as_dict(info.get("total_token_usage")), as_dict(info.get("last_token_usage"))
+        has_totals, has_last = any(token_counts(totals)), any(token_counts(last))
+        if self._responses or (totals == self._totals if has_totals else not has_last):
             return
-        if not any(last):
-            last = (
-                (totals[0] or 0) - (self._totals[0] or 0),
-                (totals[1] or 0) - (self._totals[1] or 0),
-            )
+        if not has_last:
+            last = {
+                key: (as_float(totals[key]) or 0) - (as_float(self._totals.get(key)) or 0)
+                for key in _TOKEN_KEYS
+                if key in totals
+            }
         self._totals, self._speaking = totals, False
         turn = self.builder.turn or self.builder.start_turn()
-        if last[0] is not None:
-            turn.input_tokens = (turn.input_tokens or 0) + max(last[0], 0)
-        if last[1] is not None:
-            turn.output_tokens = (turn.output_tokens or 0) + max(last[1], 0)
+        read, written = token_counts(last)
+        for key, count in zip(_TOKEN_KEYS, (read, cached_tokens(last), written), strict=True):
+            if count is not None:
+                setattr(turn, key, (getattr(turn, key) or 0) + max(count, 0))

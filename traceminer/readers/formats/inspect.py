@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from traceminer.core.model import ToolCall, Transcript, Turn, content_id
+from traceminer.core.problems import kernelbench
 from traceminer.readers import chat
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.evaluation import evaluation_call, outcome_of
@@ -19,14 +21,17 @@ from traceminer.readers.values import (
     as_float,
     as_int,
     as_text,
+    as_time,
     text_of,
 )
 
 _HEADERS = ("header.json", "_journal/start.json")  # the first is written last
 _EVAL = re.compile(r'"eval"\s*+:\s*+\{')
 _ATTACHMENT = "attachment://"
-_GRADES = {"C": True, "I": False, "N": False, "true": True, "false": False}
-_GRADES |= {"1": True, "1.0": True, "0": False, "0.0": False}
+_GRADES = {"C": True, "I": False, "N": False}
+_WORDS = {"yes": True, "true": True, "no": False, "false": False}
+_VERDICT_KEYS = ("correct", "correctness", "passed", "accuracy")
+_KERNEL_CLASS = f"class {kernelbench.ENTRY}"
 
 
 def matches(log: LogFile) -> bool:
@@ -99,15 +104,18 @@ def _transcript(sample: Record, task: Record) -> Transcript:
         transcript.tags.update({f"score.{k}": text_of(score.get("value")) for k, score in scores})
     if transcript.error and transcript.outcome is None:
         transcript.outcome = "error"
-    # A retried task copies its finished samples, with their uuids.
-    if unique := as_text(sample.get("uuid")) or as_text(task.get("eval_id") or task.get("task_id")):
+    # A retry keeps the task's id, and replaces the attempts that came before it.
+    if unique := as_text(task.get("task_id") or sample.get("uuid") or task.get("eval_id")):
         transcript.identity = content_id("inspect", unique, transcript.key)
-    transcript.fidelity = len(transcript.messages) + len(scores)
+    created = as_time(task.get("created"))
+    is_finished = bool(scores) and not transcript.error
+    order = is_finished * 10**11 + (max(int(created.timestamp()), 0) if created else 0)
+    transcript.fidelity = order * 10**5 + min(len(transcript.messages) + len(scores), 10**5 - 1)
     return transcript
 
 
 def _resolved(value: Any, attachments: Record) -> Any:
-    """Long texts are stored once, and referred to."""
+    """`value` with each `attachment://` reference replaced by its text."""
     if isinstance(value, str) and value.startswith(_ATTACHMENT):
         return attachments.get(value.removeprefix(_ATTACHMENT), value)
     if isinstance(value, list):
@@ -118,7 +126,7 @@ def _resolved(value: Any, attachments: Record) -> Any:
 
 
 def _model_events(sample: Record, attachments: Record) -> list[Record]:
-    """The output of each of the solver's model calls. A grader's calls are not the agent's."""
+    """The solver's model outputs, tool results and scores of attempts, in order."""
     outputs = []
     for event in as_dicts(sample.get("events") or as_dict(sample.get("transcript")).get("events")):
         if event.get("event") in ("span_begin", "step") and "scorer" in (
@@ -127,7 +135,11 @@ def _model_events(sample: Record, attachments: Record) -> list[Record]:
         ):
             break
         output = as_dict(event.get("output"))
-        if event.get("event") == "model" and (choices := as_dicts(output.get("choices"))):
+        if event.get("event") == "score" and event.get("intermediate"):
+            outputs.append({"score": _resolved(as_dict(event.get("score")), attachments)})
+        elif event.get("role") == "grader":
+            continue
+        elif event.get("event") == "model" and (choices := as_dicts(output.get("choices"))):
             message = _resolved(as_dict(choices[0].get("message")), attachments)
             if message.get("content") or message.get("tool_calls") or output.get("usage"):
                 outputs.append({**output, **choices[0], "message": message})
@@ -139,15 +151,20 @@ def _model_events(sample: Record, attachments: Record) -> list[Record]:
 def _add_conversation(
     builder: TranscriptBuilder, messages: list[Record], events: list[Record]
 ) -> None:
-    """Events hold every response with its usage, even those compacted out of `messages`."""
+    """Add the messages, and from the events each response's usage and any compacted away."""
     outputs = [event for event in events if "message" in event]
     results = {str(event["tool"].get("id")): event["tool"] for event in events if "tool" in event}
+    for before, event in pairwise(events):  # an attempt is scored right after its `submit`
+        if "score" in event and "tool" in before:
+            before["tool"]["score"] = event["score"]
     places = {output["message"].get("id"): number for number, output in enumerate(outputs)}
     done = 0
     for message in messages:
         role = str(message.get("role"))
         if role == "assistant" and message.get("source") != "input":
             place = places.get(message["id"]) if as_text(message.get("id")) else done
+            if place is None and (place := _before_rewriting(message, outputs, done)) is not None:
+                message = outputs[place]["message"]
             if place is None or not done <= place < len(outputs):
                 _add_turn(builder, message, {}, results)
                 continue
@@ -158,11 +175,25 @@ def _add_conversation(
         elif role == "tool":
             call_id = as_text(message.get("tool_call_id"))
             tool = as_text(message.get("function"))
-            builder.result(call_id, *_outcome(message, "content"), tool)
+            if not ((step := builder.find(call_id)) and step.ok_is_verdict):
+                builder.result(call_id, *_outcome(message, "content"), tool)
         else:
             builder.prompt(chat.PROMPT_ROLES.get(role, "user"), text_of(message.get("content")))
     for output in outputs[done:]:
         _add_turn(builder, output["message"], output, results)
+
+
+def _before_rewriting(message: Record, outputs: list[Record], start: int) -> int | None:
+    """The index of the response that became `message` when `react()` took its `submit` out."""
+    kept = {str(call.get("id")) for call in as_dicts(message.get("tool_calls"))}
+    for place in range(start, len(outputs)):
+        sent = outputs[place]["message"]
+        if kept < {str(call.get("id")) for call in as_dicts(sent.get("tool_calls"))}:
+            texts = (chat.blocks_of(part.get("content")) for part in (sent, message))
+            old, new = (text_of([b for b in blocks if b.get("type") == "text"]) for blocks in texts)
+            if new.startswith(old):
+                return place
+    return None
 
 
 def _add_usage(builder: TranscriptBuilder, turn: Turn, usage: Record) -> None:
@@ -182,7 +213,11 @@ def _add_turn(builder: TranscriptBuilder, message: Record, output: Record, resul
     chat.add_response(builder, message)
     for call in as_dicts(message.get("tool_calls")):
         if event := results.get(str(call.get("id"))):
-            builder.result(as_text(call.get("id")), *_outcome(event, "result"))
+            step = builder.result(as_text(call.get("id")), *_outcome(event, "result"))
+            if "score" in event and (grade := _grade(event["score"].get("value"))) is not None:
+                said = f"{step.call.tool} {'PASSED' if grade else 'FAILED'}."
+                step.answer(text_of([said, event["score"].get("explanation")]), grade)
+                step.ok_is_verdict = True
             if (seconds := as_float(event.get("working_time"))) is not None:
                 turn.tool_seconds = (turn.tool_seconds or 0) + seconds
 
@@ -193,8 +228,20 @@ def _outcome(record: Record, key: str) -> tuple[str, bool | None]:
     return text_of([error, record.get(key)]), False if error else None
 
 
+def _grade(value: Any) -> bool | None:
+    """Whether Inspect reads a score's value as 1 or as 0. Partial credit is neither."""
+    if isinstance(value, dict):
+        named = [value[key] for key in _VERDICT_KEYS if key in value] or list(value.values())
+        grades = set(map(_grade, named))
+        return grades.pop() if len(grades) == 1 else None
+    if isinstance(value, str) and (value in _GRADES or value.lower() in _WORDS):
+        return _GRADES.get(value, _WORDS.get(value.lower()))
+    number = value if isinstance(value, bool) else as_float(value)
+    return number == 1 if number in (0, 1) else None
+
+
 def _add_score(transcript: Transcript, verdict: ToolCall, scorer: str, score: Record) -> None:
-    """A score is a row of its own only where it judges a kernel."""
+    """Set the outcome from a score, and add the score as a call if it judges a kernel."""
     details = {**as_dict(score.get("metadata")), **as_dict(score.get("value"))}
     sent = next((call.code for call in reversed(transcript.calls) if call.code), None)
     said = [message.text for message in transcript.messages if message.kind == "assistant"]
@@ -204,13 +251,14 @@ def _add_score(transcript: Transcript, verdict: ToolCall, scorer: str, score: Re
         code = _only_kernel(said[-1])
     call = evaluation_call(details if "correctness" in details else None, code, tool=scorer)
     if call.ok is None:
-        call.ok = _GRADES.get(text_of(score.get("value")))
+        call.ok = _grade(score.get("value"))
     call.result = text_of([call.result, score.get("explanation")]) or text_of(score.get("value"))
     call.turn_index, call.code_path = verdict.turn_index, verdict.code_path
     call.code_note = None if code else verdict.code_note
     transcript.outcome = outcome_of(call)
-    wrote_one = any("class ModelNew" in text for text in said)
-    judged = any(c.purpose == "submit" and c.ok is call.ok for c in transcript.calls)
+    wrote_one = any(_KERNEL_CLASS in text for text in said)
+    submits = [c for c in transcript.calls if c.purpose == "submit"]
+    judged = any(c.ok is call.ok and c.code in (code, None) for c in submits[-1:])
     if (code or verdict.purpose or wrote_one or "correctness" in details) and not judged:
         transcript.calls.append(call)
 
@@ -218,6 +266,6 @@ def _add_score(transcript: Transcript, verdict: ToolCall, scorer: str, score: Re
 def _only_kernel(answer: str) -> str | None:
     """The kernel in an answer that is bare source, or that has it in just one fenced block."""
     pieces = re.split(r"^```.*\n?", answer, flags=re.M)
-    kernels = [piece for piece in pieces[1:-1:2] or pieces if "class ModelNew" in piece]
+    kernels = [piece for piece in pieces[1:-1:2] or pieces if _KERNEL_CLASS in piece]
     bare = len(pieces) == 1 and answer.lstrip().startswith(("import ", "from ", "#", '"""'))
     return kernels[0] if len(kernels) == 1 and (bare or len(pieces) > 2) else None

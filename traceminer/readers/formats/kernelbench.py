@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from traceminer.core.model import KernelFile, Transcript, Turn
+from traceminer.core.model import KernelFile, Skip, Transcript, Turn
 from traceminer.readers.evaluation import evaluation_call, hardware_of, outcome_of, trials_of
-from traceminer.readers.logfile import LogFile
+from traceminer.readers.logfile import LogFile, Superseded
 from traceminer.readers.references import find_reference
 from traceminer.readers.values import Record, as_dict, as_dicts, as_int, as_text
 
+_RESULTS = "eval_results.json"
 _FIRST_PROBLEM = re.compile(r'^\W{0,4}\{\s*+"\d+"\s*+:\s*+(?:[\[{]|null)', re.M)
 _KERNEL_FILE = re.compile(r"level_(\d{1,6})_problem_(\d{1,9})_sample_(\d{1,9})_kernel\.py")
 
@@ -20,7 +21,10 @@ def matches(log: LogFile) -> bool:
     return log.has_keys("compiled", "correctness") and bool(_FIRST_PROBLEM.search(log.head))
 
 
-def read(log: LogFile) -> Iterator[Transcript]:
+def read(log: LogFile) -> Iterator[Transcript | Skip]:
+    if _is_backup(log):
+        yield Superseded(log.path, f"another copy of the samples in {_RESULTS}", kind="unrelated")
+        return
     results, config = as_dict(log.json()), _config(log)
     found = filter(None, map(_KERNEL_FILE.fullmatch, log.sibling_names()))
     files = {(int(name[1]), str(int(name[2])), int(name[3])): name[0] for name in found}
@@ -50,6 +54,14 @@ def read(log: LogFile) -> Iterator[Transcript]:
         transcript = _sample(replace(run, level=file_level), problem, sample, name, log)
         if transcript.files:
             yield transcript
+
+
+def _is_backup(log: LogFile) -> bool:
+    """Whether this is a file such as `eval_results.json.bak`, beside the one that counts."""
+    if log.name == _RESULTS or "eval_results" not in log.name or "level" in log.name.lower():
+        return False
+    current = log.sibling(_RESULTS)
+    return current is not None and matches(current)
 
 
 def _config(log: LogFile) -> Record:

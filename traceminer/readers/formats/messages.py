@@ -9,7 +9,7 @@ from traceminer.core.model import Transcript
 from traceminer.readers import chat
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.logfile import LogFile
-from traceminer.readers.values import Record, as_bool, as_dict, as_dicts, as_int, as_text, text_of
+from traceminer.readers.values import Record, as_dict, as_dicts, as_int, as_text, text_of
 
 _ROLES = (*chat.PROMPT_ROLES, "assistant", "tool", "function")
 _PROSE_ENDINGS = (".md", ".mdx", ".rst", ".html", ".ipynb")
@@ -18,7 +18,7 @@ _LISTS = ("messages", "conversation", "history", "input")
 
 
 def matches(log: LogFile) -> bool:
-    if not any(map(log.has_keys, ("role", "content", "messages"))):
+    if not any(map(log.has_keys, ("role", "content", "messages", "call_id"))):
         return False
     if log.name.endswith(_PROSE_ENDINGS) and not log.head.lstrip().startswith(("{", "[")):
         return False  # a guide that shows some messages
@@ -27,7 +27,7 @@ def matches(log: LogFile) -> bool:
 
 
 def read(log: LogFile) -> Iterator[Transcript]:
-    """Prompts that nothing answers are a data set, not a run."""
+    """Yield each conversation that has a response. Bare prompts are a data set, not a run."""
     return (found for found in _conversations(log) if found.turns or found.calls)
 
 
@@ -78,8 +78,19 @@ def _continues(later: Record, earlier: Record) -> bool:
     return 0 < len(old) < len(new) and new[: len(old)] == old
 
 
+def _is_response(record: Record) -> bool:
+    """Whether a record is a whole response of the Responses API."""
+    return record.get("object") == "response" and isinstance(record.get("output"), list)
+
+
 def _is_message(record: Record) -> bool:
-    if record.get("type") in ("function_call", "function_call_output", "reasoning"):
+    kind = str(record.get("type"))
+    is_item = kind.endswith(("_call", "_call_output")) and ("call_id" in record or "id" in record)
+    if (
+        is_item
+        or kind in ("function_call", "function_call_output", "reasoning")
+        or _is_response(record)
+    ):
         return True
     return _role(record) in _ROLES and ("content" in record or "tool_calls" in record)
 
@@ -114,10 +125,17 @@ def _transcript(messages: list[Record], about: Record, log: LogFile) -> Transcri
             problem_name=as_text(facts.get("problem_name")),
         )
     )
+    response = as_dict(about.get("response"))
+    if _is_response(response):  # a logged request, with its answer
+        messages = [*messages, response]
     builder.prompt("system", text_of(about.get("system") or about.get("instructions")))
     speaking = False
     for message in _without_snapshots([_with_plain_role(message) for message in messages]):
         role, kind = str(message.get("role")), str(message.get("type"))
+        if _is_response(message):
+            chat.add_response_object(builder, message)
+            speaking = False
+            continue
         if chat.is_model_item(message):
             # Items of the Responses API share a turn; each chat message is one of its own.
             is_item = role != "assistant" or "status" in message or speaking
@@ -128,16 +146,10 @@ def _transcript(messages: list[Record], about: Record, log: LogFile) -> Transcri
             continue
         speaking = False
         if role in ("tool", "function") or kind.endswith("_output"):
-            failed = as_bool(message.get("is_error"))
-            builder.result(
-                as_text(message.get("tool_call_id") or message.get("call_id")),
-                text_of(message.get("content", message.get("output"))),
-                None if failed is None else not failed,
-                as_text(message.get("name")),
-            )
+            chat.add_output_item(builder, message)
         elif role in chat.PROMPT_ROLES:
             chat.add_prompt(builder, chat.PROMPT_ROLES[role], message.get("content"))
-        else:
+        elif not kind.startswith("mcp_"):  # lists of tools and approvals hold no work
             log.skip(f"a message with the unknown role {role}")
     turns = builder.transcript.turns
     if len(turns) == 1 and turns[0].output_tokens is None:

@@ -89,7 +89,8 @@ def _add_block(builder: TranscriptBuilder, node: LexborNode) -> None:
     if "tool-args" in classes:
         builder.call(tool, popcorn.page_arguments(body)[0])
     elif "tool-out" in classes:
-        builder.result(None, body.removeprefix("\n"), "fail" not in classes, tool)
+        step = builder.result(None, body.removeprefix("\n"), "fail" not in classes, tool)
+        step.ok_is_verdict = True
     elif role == "feedback":
         popcorn.add_feedback(builder, body)
     else:

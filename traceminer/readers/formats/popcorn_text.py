@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from traceminer.core.errors.outcome import tool_named_in
 from traceminer.core.model import KernelFile, Transcript, Turn
 from traceminer.readers import popcorn
-from traceminer.readers.agents.verdicts import tool_named_in
 from traceminer.readers.builder import TranscriptBuilder
 from traceminer.readers.files.decoding import plain_spaces
 from traceminer.readers.logfile import LogFile
@@ -134,7 +134,8 @@ def _add(marker: re.Match[str], body: str, page: _Page) -> None:
         status = (marker["status"] or marker["bare_status"]).lower()
         tool = marker["tool"] or marker["bare_tool"]
         output = _without_label(body, status, tool)
-        builder.result(None, output or None, status == "ok", tool or tool_named_in(output))
+        step = builder.result(None, output or None, status == "ok", tool or tool_named_in(output))
+        step.ok_is_verdict = True
     elif kind in ("reasoning", "assistant"):
         builder.say("reasoning" if kind == "reasoning" else "assistant", body.strip())
     elif kind == "feedback":

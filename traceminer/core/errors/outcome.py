@@ -1,28 +1,23 @@
-"""What a tool's output plainly says about whether it passed."""
+"""Whether a tool's output plainly says that it passed or failed. `matching` says why it failed."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
+from traceminer.core.errors.output import parse_output
+
 _ENDS = 32_000  # a verdict is near the start or the end of an output
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,32}[mK]")
 _HEADLINE = re.compile(r"\s*+(\w++) (PASSED|FAILED)\b")
-_EXIT_CODE = re.compile(
-    r"(?:^Exit code:? |^Process exited with code |<(?:exit_code|returncode)>"
-    r"|^\[(?:The command completed|Command finished) with exit code )(-?\d{1,4})",
-    re.M,
-)
 _FLAG = (
     r"\b(?:correct(?:ness)?|compiled|compile_ok|allclose|match(?:es)?|passed|success|ok)"
     r"(?: check)?[\"']?\??\s?[:=]\s{0,8}"
 )
+# Reports of failure that hold no compiler's diagnostic and no exception.
 _FAILURE = re.compile(
-    r"^Traceback \(most recent call last\)|^ninja: build stopped"
-    r"|^(?!test)[\w.]*(?:Error|Exception): (?!\d[\d.e+-]*+\s*+(?:$|\(|PASS|OK))"
-    r"|^(?:AssertionError$|[\w.]*OutOfResources: )|\b[1-9]\d{0,5} errors? in \d[\d.]*s\b"
-    r"|^make(?:\[\d+\])?: \*\*\*|^nvcc fatal|(?:\d\)?|collect2): (?:fatal |catastrophic )?error\b"
-    r"|\bCUDA error: (?!no error)"
+    r"^Traceback \(most recent call last\)|^ninja: build stopped|^make(?:\[\d+\])?: \*\*\*"
+    r"|\b[1-9]\d{0,5} errors? in \d[\d.]*s\b|\bCUDA error: (?!no error)"
     r"|Segmentation fault|\(core dumped\)|ERROR SUMMARY: [1-9]|Output mismatch"
     r"|(?<!\b0 )\b(?:FAIL(?:ED)?\b|INCORRECT|MISMATCH|RUNTIME_ERROR|COMPILE_ERROR)"
     r"(?!\w{0,20}(?: [a-zA-Z]{1,12})? ?[:=] ?0(?![\w./]| ?/| of))"  # as in `FAILED tests: 0`
@@ -31,15 +26,18 @@ _FAILURE = re.compile(
     r"|Error building extension"
     r"|(?i:^(?:exit(?:[ _]code| status)?|rc)[:= ]{1,2}[1-9]\d{0,2}$)"
     r"|(?i:^\W{0,4}(?:correctness |compilation |build |test |verification )+(?:check )?failed\b)"
+    r"|(?i:\b(?:status|result|verdict|check)[\"']?: ?[\"']?(?:fail(?:ed|ure)?|incorrect)\b)"
     rf"|(?i:{_FLAG}false\b)",
     re.M,
 )
+_MEASURE = re.compile(r"\d[\d.e+-]*+\s*+(?:$|\(|PASS|OK)")  # as in `MaxError: 3e-8`
 _TALLY = re.compile(r"\b(\d{1,6}) ?/ ?(\d{1,6})\)? (?:\w{1,20} ){0,2}(?:passed|correct)\b")
 _COUNTED = re.compile(r"(?i)\b(?:trial|test|case|run|shape|seed|step|check) \(?$")
 _CLOSE = r"\ball ?close(?: ?\([^()\n]{0,60}\))?[?:= ]{1,8}"
 _PASS = re.compile(
     r"(?i)(?:\b(?-i:PASS)\b|\bpassed\b|^\W{0,4}(?:ok|correct|success)\b|successfully"
-    rf"|all close(?![?:= ]{{1,8}}false)|(?:{_FLAG}|{_CLOSE})true\b)",
+    rf"|all close(?![?:= ]{{1,8}}false)|(?:{_FLAG}|{_CLOSE})true\b"
+    r"|\b(?:status|result|verdict|check)[\"']?: ?[\"']?(?:ok|pass|success|correct)\b)",
     re.M,
 )
 _MISMATCH = re.compile(
@@ -51,10 +49,7 @@ _ABOUT_BUILD = re.compile(r"(?i)compil|buil[dt]|load|import|install")
 _ABOUT_OUTPUT = re.compile(r"(?i)correct|match|close|test|verif|workload")
 _RECEIPT = re.compile(r"(?i)\b(?:submitted|received|recorded|queued)\b")
 _SOURCE_LINE = re.compile(r"print\w*\(|\b(?:raise|echo|return|assert|if) |^\s*(?:#|//)|[Ww]arning")
-_REFUSED = re.compile(
-    r"<tool_use_error>|The user doesn't want to|Permission to use |requires approval"
-    r"|requested permissions to|rejected by user|\[Request interrupted|aborted by user"
-)
+_NUMBERED = re.compile(r"(?i)\b(?:trial|test|case|run|shape|seed|step|workload)[ #(\[]{0,2}\d")
 
 
 def tool_named_in(result: str | None) -> str | None:
@@ -64,29 +59,37 @@ def tool_named_in(result: str | None) -> str | None:
 
 
 def headline(result: str | None) -> bool | None:
+    """The verdict of a result that opens like `compile_kernel FAILED`."""
     found = _HEADLINE.match(_plain((result or "")[:300]))
     return found[2] == "PASSED" if found else None
-
-
-def exit_code(result: str | None) -> int | None:
-    """The exit code that a harness wrote around a command's output."""
-    text = result or ""
-    found = _EXIT_CODE.search(text[:300]) or _EXIT_CODE.search(text[-300:])
-    return int(found[1]) if found else None
-
-
-def was_refused(result: str | None) -> bool:
-    """Whether the harness or the user kept the call from running."""
-    return bool(_REFUSED.search(result or "", 0, 300))
 
 
 def shows_failure(result: str | None) -> bool:
     """Whether the output reports a failure. Printed source that could report one does not."""
     text = _ends(result)
-    return any(_lines_with(_FAILURE, text, unless_after=_SOURCE_LINE)) or any(
+    if any(_lines_with(_FAILURE, text, unless_after=_SOURCE_LINE)) or _has_error(text):
+        return True
+    return any(
         int(tally[1]) < int(tally[2]) and not _is_progress(text, tally)
         for tally in _TALLY.finditer(text)
     )
+
+
+def _has_error(text: str) -> bool:
+    """Whether the output holds a compiler's or linker's error, or an exception."""
+    output = parse_output(text)
+    for found in filter(None, (output.diagnostic, output.raised)):
+        if found.kind == "exception":
+            is_raised = found.line.partition(":")[0].endswith(str(found.exception))
+            if (
+                is_raised
+                and not found.line.startswith("test")
+                and not _MEASURE.match(found.message)
+            ):
+                return True
+        elif found.kind != "message" and not _SOURCE_LINE.search(found.line.partition("error")[0]):
+            return True
+    return False
 
 
 def _is_progress(text: str, tally: re.Match[str]) -> bool:
@@ -95,15 +98,16 @@ def _is_progress(text: str, tally: re.Match[str]) -> bool:
     return bool(numbered) and int(tally[1]) > 0
 
 
-def shows_pass(result: str | None) -> bool:
-    """Whether the output reports a success of any kind."""
-    return any(_lines_with(_PASS, _ends(result), unless_after=_NO_CLAIM))
+def shows_pass(result: str | None, about_output: bool = False, conclusive: bool = False) -> bool:
+    """Whether the output reports a success.
 
-
-def shows_correct(result: str | None) -> bool:
-    """Whether it reports a success that is more than `Compiled successfully`."""
-    lines = _lines_with(_PASS, _ends(result), unless_after=_NO_CLAIM)
-    return any(_ABOUT_OUTPUT.search(line) or not _ABOUT_BUILD.search(line) for line in lines)
+    `about_output` leaves out `Compiled successfully`, and `conclusive` leaves out `Trial 1 passed`.
+    """
+    for line in _lines_with(_PASS, _ends(result), unless_after=_NO_CLAIM):
+        only_built = _ABOUT_BUILD.search(line) and not _ABOUT_OUTPUT.search(line)
+        if not (about_output and only_built) and not (conclusive and _NUMBERED.search(line)):
+            return True
+    return False
 
 
 def shows_mismatch(result: str | None) -> bool:
@@ -130,6 +134,7 @@ def is_receipt(result: str) -> bool:
 def _lines_with(
     pattern: re.Pattern[str], text: str, unless_after: re.Pattern[str]
 ) -> Iterator[str]:
+    """The lines that match `pattern`, except where `unless_after` matches earlier in the line."""
     for found in pattern.finditer(text):
         before = text[max(0, found.start() - 200) : found.start()].rpartition("\n")[2]
         if not unless_after.search(before):
@@ -137,6 +142,7 @@ def _lines_with(
 
 
 def _ends(result: str | None) -> str:
+    """The start and end of a long output, or all of a short one, as plain text."""
     text = result or ""
     return _plain(text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}")
 
