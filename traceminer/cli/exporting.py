@@ -16,17 +16,19 @@ class Kind(StrEnum):
     fixes = "fixes"
     kernels = "kernels"
     tables = "tables"
+    atif = "atif"
 
 
 def export(
-    what: Annotated[Kind, Argument(metavar="fixes|kernels|tables", help="What to export.")],
+    what: Annotated[Kind, Argument(metavar="fixes|kernels|tables|atif", help="What to export.")],
     out: Annotated[
-        Path | None, Option(metavar="PATH", help="Default: fixes.jsonl, kernels/ or tables/.")
+        Path | None,
+        Option(metavar="PATH", help="Default: fixes.jsonl, kernels/, tables/ or atif/."),
     ] = None,
     where: o.Where = None,
     db: o.Db = None,
 ) -> None:
-    """Write failure-and-fix pairs as JSONL, kernels as files, or tables as Parquet."""
+    """Write fix pairs as JSONL, kernels as files, tables as Parquet, or transcripts as ATIF."""
     from traceminer.api import Database
 
     database = Database(db)
@@ -35,8 +37,19 @@ def export(
         written = counted(database.export_fixes(target, where=where), "failure-and-fix pair")
     elif what is Kind.kernels:
         written = counted(database.export_kernels(target, where=where), "kernel")
+    elif what is Kind.atif:
+        written = counted(_export_atif(database.path, target, where), "transcript")
     elif where is None:
         written = counted(database.export_tables(target), "table")
     else:
         raise TraceminerError("Tables are exported whole. For a part, use query --format parquet.")
     say(f"Wrote {written} to {target}.")
+
+
+def _export_atif(database: Path, folder: Path, where: str | None) -> int:
+    from traceminer.analysis.atif import write_trajectories
+    from traceminer.ingest.output_guard import OutputGuard
+    from traceminer.verify.pending import connect_with_verdicts
+
+    with connect_with_verdicts(database) as connection:
+        return write_trajectories(connection, folder, OutputGuard(database, connection), where)
