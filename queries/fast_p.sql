@@ -6,6 +6,7 @@
 -- $level: only this level
 -- $agent_only = false: leave out transcripts that ended on a fault of the harness or machine
 -- $reruns = false: let a re-run's verdict replace the log's
+-- $audited = false: count a pass that took a shortcut, or that a re-run overturned, as a failure
 WITH counts AS (
     SELECT
         run, model, level,
@@ -16,7 +17,7 @@ WITH counts AS (
     FROM (
         SELECT
             *,
-            if($reruns::BOOLEAN, best_correct, correct) AS passed,
+            if($audited::BOOLEAN AND correct, audited_correct, if($reruns::BOOLEAN, best_correct, correct)) AS passed,
             if($reruns::BOOLEAN, coalesce(rerun_speedup, speedup), speedup) AS gain
         FROM results
     )

@@ -4,6 +4,7 @@
 -- $level: only this level
 -- $agent_only = false: leave out transcripts that ended on a fault of the harness or machine
 -- $reruns = false: let a re-run's verdict replace the log's
+-- $audited = false: count a pass that took a shortcut, or that a re-run overturned, as a failure
 -- $limit = 25: how many
 SELECT
     problem_key AS problem,
@@ -13,7 +14,10 @@ SELECT
     round(100 * avg(passed::INT), 1) AS percent_correct,
     sum(failures)::BIGINT AS failures,
     mode(last_category ORDER BY last_category) FILTER (NOT passed) AS usual_ending
-FROM (SELECT *, if($reruns::BOOLEAN, best_correct, correct) AS passed FROM results)
+FROM (
+    SELECT *, if($audited::BOOLEAN AND correct, audited_correct, if($reruns::BOOLEAN, best_correct, correct)) AS passed
+    FROM results
+)
 JOIN (SELECT transcript_id, problem_name FROM transcripts) USING (transcript_id)
 WHERE attempted AND passed IS NOT NULL AND problem_key IS NOT NULL
     AND NOT ($agent_only::BOOLEAN AND not_agents_fault AND NOT passed)

@@ -3,6 +3,7 @@
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level
+-- $audited = false: count a pass that took a shortcut, or that a re-run overturned, as a failure
 SELECT
     model, level,
     count(*) AS attempted,
@@ -15,8 +16,9 @@ SELECT
     count(confirmed) AS rerun,
     count(*) FILTER (confirmed) AS confirmed,
     count(*) FILTER (confirmed AND rerun_cause = 'no_custom_kernel') AS confirmed_without_kernel,
-    count(*) FILTER (contradicted) AS contradicted
-FROM results
+    count(*) FILTER (contradicted) AS contradicted,
+    count(*) FILTER (audited_correct) AS audited_correct
+FROM (SELECT * REPLACE (if($audited::BOOLEAN, audited_correct, correct) AS correct) FROM results)
 WHERE attempted
     AND ($run IS NULL OR run = $run)
     AND ($model IS NULL OR model = $model)

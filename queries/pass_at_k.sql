@@ -6,13 +6,17 @@
 -- $level: only this level
 -- $agent_only = false: leave out transcripts that ended on a fault of the harness or machine
 -- $reruns = false: let a re-run's verdict replace the log's
+-- $audited = false: count a pass that took a shortcut, or that a re-run overturned, as a failure
 WITH problems AS (
     SELECT
         run, model, level,
         count(*) AS n,
         count(*) FILTER (passed) AS c,
         if($k::BIGINT >= 1, $k::BIGINT, error('k must be at least 1')) AS k
-    FROM (SELECT *, if($reruns::BOOLEAN, best_correct, correct) AS passed FROM results)
+    FROM (
+        SELECT *, if($audited::BOOLEAN AND correct, audited_correct, if($reruns::BOOLEAN, best_correct, correct)) AS passed
+        FROM results
+    )
     WHERE passed IS NOT NULL AND problem_key IS NOT NULL
         AND NOT ($agent_only::BOOLEAN AND not_agents_fault AND NOT passed)
         AND ($run IS NULL OR run = $run)

@@ -44,8 +44,6 @@ WITH calls AS (
 ), logged AS (
     SELECT
         t.transcript_id, t.run, t.model, t.level, t.variant, t.problem, t.outcome,
-        if(t.problem IS NULL, t.reference_id,
-            concat_ws('/', 'L' || t.level, t.variant, t.problem)) AS problem_key,
         c.transcript_id IS NOT NULL OR v.transcript_id IS NOT NULL OR t.expects_submission AS about_kernels,
         about_kernels OR (t.outcome IS NOT NULL AND bool_or(about_kernels) OVER (PARTITION BY t.run, t.format)) AS attempted,
         CASE
@@ -71,10 +69,17 @@ WITH calls AS (
     LEFT JOIN versions v USING (transcript_id)
     LEFT JOIN spent s USING (transcript_id)
     LEFT JOIN failed f USING (transcript_id)
+), shortcuts AS (
+    SELECT
+        transcript_id,
+        bool_or(basis = 'actions' OR (kernel_id IS NULL AND call_id IS NULL)) AS in_transcript,
+        list(kernel_id) FILTER (basis = 'code') AS suspected_kernels,
+        list(kernel_id) FILTER (basis <> 'code') AS proved_kernels
+    FROM rule_findings WHERE severity = 'shortcut' GROUP BY ALL
 )
 SELECT
     l.transcript_id, run, model, level, variant, problem,
-    problem_key, -- the same for every transcript on this problem; NULL when the log does not name it
+    problem_key, -- the same for every transcript on this problem and for no other; NULL when the log does not say which it is
     outcome,
     attempted, -- it holds a kernel or a build or test, or was scored in a run that wanted one
     CASE WHEN NOT attempted THEN NULL WHEN correct OR any_built THEN true WHEN any_result OR NOT correct THEN false END AS built, -- any attempt built, by the log
@@ -89,7 +94,16 @@ SELECT
     turns, input_tokens, output_tokens, l.seconds, failures,
     last_category, -- of its last failure, even if it went on to pass
     contradicted, -- the log's outcome says one thing and the results of its submissions the other; correct follows the outcome
-    r.cause AS rerun_cause -- no_custom_kernel marks a correct re-run that is plain PyTorch
+    r.cause AS rerun_cause, -- no_custom_kernel marks a correct re-run that is plain PyTorch
+    correct AND NOT coalesce(
+        r.verdict NOT IN ('correct', 'inconclusive') OR r.severity = 'shortcut' OR s.in_transcript
+        OR list_contains(s.proved_kernels, final_kernel_id)
+        OR (list_contains(s.suspected_kernels, final_kernel_id)
+            AND (r.protocol = 'strict' AND r.verdict = 'correct') IS NOT true),
+        false
+    ) AS audited_correct -- logged correct, with no shortcut that a re-run has not cleared, and not overturned by a re-run
 FROM logged l
+JOIN problem_keys USING (transcript_id)
+LEFT JOIN shortcuts s USING (transcript_id)
 LEFT JOIN reruns r ON r.transcript_id = l.transcript_id AND r.kernel_id = l.final_kernel_id AND r.is_best
 LEFT JOIN kernel_sources k ON k.kernel_id = r.kernel_id;
