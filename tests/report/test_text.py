@@ -11,8 +11,8 @@ from tests.report.site import files, parse, transcript_page, words, write
 from traceminer.api import Database
 from traceminer.core.text import printable
 from traceminer.report import code, links
-from traceminer.report.redact import MASK, redact
 from traceminer.store.database import connect
+from traceminer.support.masking import MASK
 
 SOURCES = st.text("ab\n\N{LINE SEPARATOR}", max_size=30)
 
@@ -79,49 +79,7 @@ def test_a_long_text_is_cut_into_small_parts_that_join_back(lines):
     assert all(len(part) <= code.PART_SIZE for part in parts)
 
 
-SECRETS = [
-    ("/home/{}/run/cuda.cu(6): error", "alice"),
-    ("File '/Users/{}/x.py'", "alice.smith"),
-    (r"C:\Users\{}\kernels", "Alice Smith"),
-    (r'"C:\\Users\\{}\\kernels"', "alice"),
-    ("/global/homes/a/{}/runs", "alice"),
-    ("projects/-Users-{}-kernels/log.jsonl", "alice"),
-    ("Incorrect API key: {}.", "sk-proj-" + "Ab1" * 12),
-    ("\\n{}\\n", "hf_" + "aB" * 17),
-    ("use {}", "ghp_" + "a1" * 18),
-    ("id {} here", "AKIA" + "A1" * 8),
-    ("Authorization: Bearer {}", "abc123" * 4),
-    ("export WANDB_API_KEY={}", "0a1b2c3d" * 5),
-    ('{{"api_key": "{}"}}', "q" * 24),
-    ("password = '{}'", "hunter22"),
-    ("https://bob:{}@example.org/repo", "s3cret"),
-    ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow+/=\nAAAA"),
-]
-
-
-@pytest.mark.parametrize(("template", "secret"), SECRETS)
-def test_home_folders_and_keys_are_masked_without_moving_a_line(template, secret):
-    text = template.format(secret)
-    masked = redact(text)
-    assert MASK in masked and not any(word in masked for word in secret.split())
-    assert masked.count("\n") == text.count("\n")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        logs.kernel(),
-        "auto key = key_cache.data_ptr<float>(); token = token_ids_fp16_2d[i];",
-        "max_tokens: 128000, mask_value_for_float32_inputs, task-specific-kernel-fusion-v2",
-        "pk_offset_for_head_0_and_block_1 = rk_stage_2_intermediate",
-        "/usr/include/c++/12/bits/stl_vector.h",
-    ],
-)
-def test_ordinary_code_is_not_masked(text):
-    assert redact(text) == text
-
-
-def test_a_redacted_report_leaves_nothing_of_the_earlier_one(tmp_path):
+def test_a_redacted_report_leaves_nothing_of_the_earlier_one(tmp_path, caplog):
     key, out = "sk-ant-api03-" + "Zq7" * 20, tmp_path / "out"
     for user in ("alice", "carol"):
         said = f"/home/{user}/.cache and {key}"
@@ -144,3 +102,5 @@ def test_a_redacted_report_leaves_nothing_of_the_earlier_one(tmp_path):
     assert leaks() == set()
     runs = [words(name) for name in parse(out / "comparison.html").css("#runs tbody th")]
     assert runs == [f"/home/{MASK}/runs", f"/home/{MASK}/runs (2)"]
+    said = "Masked 1 likely secret and 2 user names. Masking goes by pattern and is best effort"
+    assert said in words(parse(out / "index.html").css_first("footer")) and said in caplog.text

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from traceminer.core.text import printable
-from traceminer.report.redact import redact
+from traceminer.support.masking import Masker
 
 Row = TypeVar("Row")
 
@@ -16,7 +16,7 @@ class Cleaner:
 
     def __init__(self, redacted: bool, names: Sequence[str]) -> None:
         """`names` are filtered by, so two that differ only in a masked part are kept apart."""
-        self._redacted = redacted
+        self.masker = Masker() if redacted else None
         self._renamed: dict[str, str] = {}
         shown = {name: self.text(name) for name in names}
         taken = {name for name in names if shown[name] == name}
@@ -34,7 +34,7 @@ class Cleaner:
             return self._renamed[text]
         if not text.isprintable():
             text = printable(text)
-        return redact(text) if self._redacted else text
+        return self.masker.mask(text) if self.masker else text
 
     def records(self, record: type[Row], rows: Iterable[Sequence[Any]]) -> list[Row]:
         clean = self.text

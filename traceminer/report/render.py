@@ -27,10 +27,11 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """What every page knows. No count or date is here, or each change would rewrite them all."""
+    """What every page knows. Transcripts' pages get no count, or any change would rewrite all."""
 
     redacted: bool
     compares: bool
+    masked: str | None = None  # how much was masked, once the transcripts are written
     version: str = __version__
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ from traceminer.report.transcript.writing import transcript_files
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +71,11 @@ def write_report(
                     progress(done, len(ids))
             for name, text in shared.items():
                 folder.write(name, text.encode())
+            if masker := source.cleaner.masker:
+                site = replace(site, masked=masker.summary)
             for page in summaries:  # last, so that nothing links to a page not yet written
                 folder.write(page.name, render(page, site))
+    if site.masked:
+        log.warning("%s Read the report before you share it.", site.masked)
     index = out / "index.html"
     return ReportSummary(index, folder.written, folder.unchanged, folder.removed, len(ids))
