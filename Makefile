@@ -43,3 +43,15 @@ $(BIN)/python:
 	$(BIN)/python -c "import torch" 2>/dev/null || $(PIP) "$(TORCH)"
 	$(PIP) --editable ".[verify,ray,scan,dev]"
 	@touch $@
+
+# MODEL is a GGUF file, or a folder that holds SmolLM2-135M-Instruct. See docs/scanning.md.
+LLAMA_SERVER ?= llama-server
+GGUF = $(if $(filter %.gguf,$(MODEL)),$(MODEL),demo/$(notdir $(abspath $(MODEL))).gguf)
+
+.PHONY: scan-demo
+scan-demo: .venv/.installed
+	@test -e "$(MODEL)" || { echo "Name the model: make scan-demo MODEL=FILE_OR_FOLDER" >&2; exit 2; }
+	@mkdir -p demo
+	$(BIN)/python -c "import openai" 2>/dev/null || $(PIP) --editable ".[scan]"
+	test -f "$(GGUF)" || { $(PIP) "gguf>=0.19" && $(BIN)/python tools/llama_to_gguf.py "$(MODEL)" "$(GGUF)"; }
+	tools/scan_demo.sh $(BIN)/traceminer "$(LLAMA_SERVER)" "$(GGUF)" demo

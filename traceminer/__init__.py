@@ -8,6 +8,7 @@ __all__ = [
     "Comparison",
     "Database",
     "IngestSummary",
+    "ScanOptions",
     "TraceminerError",
     "Verification",
     "VerifyOptions",
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from traceminer.api import Database
     from traceminer.core.exceptions import TraceminerError
     from traceminer.ingest.pipeline import IngestSummary
+    from traceminer.scanners.options import ScanOptions
     from traceminer.verify.options import VerifyOptions
     from traceminer.verify.records import Verification
     from traceminer.verify.single import verify_file
@@ -29,6 +31,7 @@ _HOMES = {
     "Comparison": "analysis.comparison",
     "Database": "api",
     "IngestSummary": "ingest.pipeline",
+    "ScanOptions": "scanners.options",
     "TraceminerError": "core.exceptions",
     "Verification": "verify.records",
     "VerifyOptions": "verify.options",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from traceminer.analysis.comparison import Comparison, Grouping
     from traceminer.diagnose.scoring import Score
     from traceminer.ingest.pipeline import IngestSummary
+    from traceminer.scanners import Scanner
+    from traceminer.scanners.options import ScanOptions
+    from traceminer.scanners.planning import ScanPlan
     from traceminer.verify.options import VerifyOptions
 
 
@@ -102,7 +105,7 @@ class Database:
         return self.query("search", text=text, **options)
 
     def transcript(self, transcript_id: str) -> details.TranscriptRows:
-        """One transcript's turns, messages, calls, findings and flags."""
+        """One transcript's turns, messages, calls, findings, flags and scans."""
         with connect_with_verdicts(self.path) as connection:
             _, whole = selection.one_id(connection, transcript_id, "transcript")
             return details.transcript(connection, whole)
@@ -128,8 +131,42 @@ class Database:
         with connect_with_verdicts(self.path) as connection:
             return compare(connection, a, b, by, agent_only=agent_only, use_reruns=reruns)
 
-    def score(self, labels: PathLike) -> Score:
-        """Score the rules' categories against a label file."""
+    def scan(
+        self,
+        question: str | None = None,
+        *,
+        name: str | None = None,
+        llm: str | None = None,
+        base_url: str | None = None,
+        scanner: Scanner | PathLike | None = None,
+        where: str | None = None,
+        limit: int | None = None,
+        options: ScanOptions | None = None,
+        confirm: Callable[[ScanPlan], bool] | None = None,
+        progress: Progress = silent,
+    ) -> pl.DataFrame:
+        """Ask a question or run a scanner, and return the selection's rows of `scans`.
+
+        This sends transcripts to the model's server, unless `confirm` returns false for the plan.
+        """
+        from traceminer.scanners.options import ScanOptions, choose_scanner
+        from traceminer.scanners.planning import planned
+        from traceminer.scanners.running import run
+
+        options = options or ScanOptions()
+        chosen = choose_scanner(question, scanner, name, llm, base_url, options)
+        with planned(self.path, chosen, where, limit, options, progress) as plan:
+            if confirm is None or not plan.requests or confirm(plan):
+                run(plan, progress)
+        sql, parameters = plan.answers_query()
+        return self.query(sql, **parameters)
+
+    def score(self, labels: PathLike, *, scanner: str | None = None) -> Score:
+        """Score the rules' categories, or a scanner's answers, against a label file."""
+        if scanner is not None:
+            from traceminer.scanners.scoring import score_scanner
+
+            return score_scanner(self.path, scanner, Path(labels))
         from traceminer.diagnose.scoring import read_labels, score_failures
 
         sql = """SELECT path, level, problem, sample, call_index, category
@@ -230,7 +267,7 @@ class Database:
     def remove(
         self, run: str | None = None, *, where: str | None = None, verifications: bool = False
     ) -> int:
-        """Remove transcripts, and return how many. Verdicts are kept unless asked for."""
+        """Remove transcripts, and return how many. `verifications` removes verdicts and scans."""
         if (run is None) == (where is None):
             raise TraceminerError("Say what to remove: give either a run or --where, but not both.")
         from traceminer.verify import backup, journal

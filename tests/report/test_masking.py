@@ -42,6 +42,8 @@ SECRETS = [
     ("env PGPASSWORD={} psql", "tr0ub&dor;(3)"),
     ('{{"command": "export DB_PASS=\\"{}\\"\\nls"}}', "correct horse"),
     ("tool --password {} --verbose", "hunter"),
+    ("tool --password {}", "secret"),
+    ("PGPASSWORD={}", "secret"),
     ("tool --db-password='{}'", "correct horse"),
     ('["tool", "--password", "{}"]', "hunter"),
     ("huggingface-cli login --token {}", "plainword"),

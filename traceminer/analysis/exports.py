@@ -20,7 +20,7 @@ from traceminer.support.atomic import replacing
 _TABLES = (
     "transcripts", "tags", "turns", "messages", "tool_calls", "kernels", "kernel_versions",
     "problems", "categories", "findings", "failures", "flags", "results", "verifications",
-    "audits", "skipped",
+    "audits", "scans", "skipped",
 )  # fmt: skip
 
 

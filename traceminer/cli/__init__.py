@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from traceminer import __version__
-from traceminer.cli import exporting, ingesting, maintenance, mining, reporting, verifying
+from traceminer.cli import exporting, ingesting, maintenance, mining, reporting, scanning, verifying
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import printable
 
@@ -24,8 +24,9 @@ app = typer.Typer(
 )
 for command in (
     ingesting.run, ingesting.ingest, mining.failures, mining.show, mining.search, mining.query,
-    mining.compare, reporting.report, verifying.verify, exporting.export, ingesting.reclassify,
-    mining.score, maintenance.remove, maintenance.doctor, maintenance.cache,
+    mining.compare, reporting.report, verifying.verify, scanning.scan, exporting.export,
+    ingesting.reclassify, mining.score, maintenance.remove, maintenance.doctor,
+    maintenance.cache,
 ):  # fmt: skip
     app.command()(command)
 app.command("import")(verifying.import_results)

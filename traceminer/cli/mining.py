@@ -160,16 +160,19 @@ def compare(
 
 
 def score(
-    labels: Annotated[Path, Argument(metavar="LABELS", help="A file of labelled failures.")],
+    labels: Annotated[Path, Argument(metavar="LABELS", help="A CSV file of labels.")],
+    scanner: Annotated[
+        str | None, Option(metavar="NAME", help="Score this scanner's answers, not the rules.")
+    ] = None,
     db: o.Db = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """Score the rules against a label file: precision and recall by category."""
+    """Score the rules, or a scanner, against a label file: precision and recall."""
     from traceminer.api import Database
     from traceminer.cli import statistics
 
-    found = Database(db).score(labels)
+    found = Database(db).score(labels, scanner=scanner)
     if as_json:
         say(json.dumps(asdict(found)))
     else:
-        statistics.print_score(found)
+        statistics.print_score(found, scanner)

@@ -75,6 +75,8 @@ def _lines(rows: TranscriptRows, only: int | None, full: bool) -> Iterator[str]:
         bodies[finding["turn_index"]].append((math.inf, _finding(finding)))
     for flag in rows.flags:
         bodies[flag["turn_index"]].append((math.inf, f"! {flag['flag']}: {flag['evidence']}"))
+    for scan in rows.scans:
+        bodies[scan["turn_index"]].append((math.inf, _scan(scan)))
     if only is not None and only not in bodies:
         raise TraceminerError(f"This transcript has no turn {only}.")
     for index in sorted(bodies, key=lambda index: (index is None, index)):
@@ -107,6 +109,22 @@ def _finding(finding: Row) -> str:
     word = "failure" if finding["is_failure"] else "finding"
     title = f"! {word}: {kind} (from the {finding['basis']}; blame: {finding['blame']}{line})"
     return f"{title}\n{indent(finding['evidence'] or '', '  | ')}"
+
+
+def _scan(scan: Row) -> str:
+    facts = [
+        f"opinion of {scan['llm']}" if scan["llm"] else "Python scanner",
+        scan["failure"],
+        "not grounded" if scan["grounded"] is False else None,
+        scan["cut"] and "cut to fit",
+        scan["stale"] and "the log has changed since",
+    ]
+    lines = [scan["error"] or scan["explanation"] or ""]
+    for quote, found in zip(scan["quotes"], scan["quote_found"], strict=True):
+        lines.append(f'"{quote}"{"" if found else " (not in the transcript)"}')
+    title = f"? {scan['scanner']}: {scan['answer'] or 'no answer'}"
+    body = indent("\n".join(lines).strip(), "  | ")
+    return f"{title} ({'; '.join(filter(None, facts))})\n{body}"
 
 
 def _block(text: str, full: bool) -> str:

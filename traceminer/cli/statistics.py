@@ -41,20 +41,25 @@ def warn_without_reruns(db: Path, found: Comparison) -> None:
                 warn(f"No re-run has settled a final kernel of {side.name}; its rate is as logged.")
 
 
-def print_score(found: Score) -> None:
+def print_score(found: Score, scanner: str | None = None) -> None:
+    judge, thing = (scanner, "answer") if scanner else ("the rules", "failure")
     if not found.scored:
+        if scanner:
+            raise TraceminerError(f"No label names something that {scanner} has answered.")
         raise TraceminerError("No label names a failure in this database. Ingest their logs first.")
-    say(f"{found.agreed} of {found.scored} labels agree with the rules ({found.agreement:.1%}).\n")
+    say(f"{found.agreed} of {found.scored} labels agree with {judge} ({found.agreement:.1%}).\n")
     rows = [
         (r.category, r.labelled, r.predicted, r.agreed, _share(r.precision), _share(r.recall))
         for r in found.rows
     ]
-    print_table(Table(["category", "labelled", "predicted", "agreed", "precision", "recall"], rows))
+    first = "answer" if scanner else "category"
+    print_table(Table([first, "labelled", "predicted", "agreed", "precision", "recall"], rows))
     for label, category in found.disagreements:
         where = ", ".join(f"{k} {v}" for k, v in label.key._asdict().items() if v is not None)
-        say(f"{where}: labelled {label.category}, rules say {category}")
+        says = f"{scanner} says" if scanner else "rules say"
+        say(f"{where}: labelled {label.category}, {says} {category}")
     if found.not_found:
-        warn(f"{counted(len(found.not_found), 'label')} matched no single failure; not scored.")
+        warn(f"{counted(len(found.not_found), 'label')} matched no single {thing}; not scored.")
 
 
 def _share(value: float | None) -> float | None:

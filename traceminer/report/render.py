@@ -31,6 +31,7 @@ class Site:
 
     redacted: bool
     compares: bool
+    scanned: bool
     masked: str | None = None  # how much was masked, once the transcripts are written
     version: str = __version__
 

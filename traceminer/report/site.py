@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 
 from traceminer.report import links
 from traceminer.report.folder import claimed
+from traceminer.report.opinions import read_opinions
 from traceminer.report.pages.audit import audit_pages
 from traceminer.report.pages.categories import category_pages
 from traceminer.report.pages.comparison import comparison_pages
 from traceminer.report.pages.explorer import explorer_pages, explorer_rows
 from traceminer.report.pages.overview import overview_page
+from traceminer.report.pages.scans import scan_pages
 from traceminer.report.render import Page, Site, assets, render
 from traceminer.report.source import open_source
 from traceminer.report.tallies import tally
@@ -52,20 +54,23 @@ def write_report(
     with open_source(connection, where, redact) as source:
         tallies = tally(source)
         comparisons = comparison_pages(source)
+        opinions = read_opinions(source)
         summaries: list[Page] = [
             *category_pages(source, tallies),
             *audit_pages(source, tallies),
             *comparisons,
+            *scan_pages(source, opinions),
             *explorer_pages(source),
             overview_page(source, tallies, where),
         ]
-        site = Site(redacted=redact, compares=bool(comparisons))
+        site = Site(redacted=redact, compares=bool(comparisons), scanned=bool(opinions))
         shared = assets() | {"assets/rows.js": explorer_rows(source)}
         ids = [found for (found,) in source.raw("SELECT transcript_id FROM transcripts")]
         names = [*shared, *(page.name for page in summaries), *map(links.transcript, ids)]
 
         with claimed(out, names) as folder:
-            for done, (name, content) in enumerate(transcript_files(source, site, len(ids)), 1):
+            files = transcript_files(source, site, opinions, len(ids))
+            for done, (name, content) in enumerate(files, 1):
                 folder.write(name, content)
                 if progress:
                     progress(done, len(ids))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -22,6 +22,7 @@ class TranscriptRows:
     calls: list[Row]
     findings: list[Row]
     flags: list[Row]
+    scans: list[Row] = field(default_factory=list)
 
 
 def kernel(connection: DuckDBPyConnection, kernel_id: str) -> Row:
@@ -44,4 +45,5 @@ def transcript(connection: DuckDBPyConnection, transcript_id: str) -> Transcript
         rows(calls, "call_index"),
         rows("findings", "is_failure DESC, finding_id"),
         rows("flags", "flag"),
+        rows("scans", "scanner, turn_index, failure"),
     )

@@ -32,5 +32,7 @@ def remove(connection: DuckDBPyConnection, ids: Sequence[str], verifications: bo
                     HAVING bool_and(transcript_id {IN_LIST}))""",
                 as_list(ids),
             )
+            sql = f"DELETE FROM scan_answers WHERE transcript_id {IN_LIST}"
+            connection.execute(sql, as_list(ids))
         transcripts.delete(connection, ids)
         transcripts.drop_unused(connection)

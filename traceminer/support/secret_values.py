@@ -39,9 +39,9 @@ _STARTS_LINE = re.compile(r"(?:^|\n|\\n)[\s\d→>+#-]*+(?:export |ENV )?[\w.]*+$
 _PLACEHOLDER = re.compile(r"\$[{(]|\$[A-Z_]+$|\{[\w.\[\]{} ]*\}$|<.*>$|%s$|\[redacted\]|\W*$")
 _CODE = re.compile(
     r"[A-Za-z_]+(?:\.[A-Za-z_]+)*[(\[]|(?:self|args|os|cfg|config|settings)\.|[\[{(]"
-    r"|(?i:none|null|true|false|str|string|bytes|int|\w*(?:password|passwd|_key|_token|_secret)"
-    r"|pwd?|key|token|secret)(?:[\s,;)]|$)"
+    r"|(?i:none|null|true|false|str|string|bytes|int)(?:[\s,;)]|$)"
 )
+_VARIABLE = re.compile(r"(?:[A-Za-z]+_)*(?i:password|passwd|pwd?|key|token|secret)(?:[\s,;)]|$)")
 
 
 def named_secrets(text: str) -> Iterator[Span]:
@@ -72,8 +72,11 @@ def _secret_after(found: re.Match[str]) -> re.Pattern[str] | None:
     value = _match(pattern, text, found.end(), found.end() + _LOOK_AHEAD)[0]
     if _PLACEHOLDER.match(value) or (is_option and not quote and value.startswith("-")):
         return None
-    if not quote and _CODE.match(text, found.end(), found.end() + _LOOK_AHEAD):
-        return None
+    if not (quote or is_option):
+        rest = text[found.end() : found.end() + _LOOK_AHEAD]
+        in_code = not name.isupper() and ("=" in found[0] or found[0].endswith(('": ', "': ")))
+        if _CODE.match(rest) or (in_code and _VARIABLE.match(rest)):
+            return None
     mixed = len(value) >= 8 and re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     if given and is_password:
         secret = True

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from traceminer.report.cleaning import Cleaner
+from traceminer.report.opinions import Opinion
 from traceminer.report.records import Finding, Place, Rerun, read_places, read_reruns
 from traceminer.report.source import Source, columns
 from traceminer.report.transcript import rows
@@ -61,11 +62,12 @@ class Batch:
 
     parts: dict[str, list[tuple[Any, ...]]]
     reruns: list[Rerun]
+    opinions: list[Opinion]
     parents: dict[str, Place]
     children: dict[str, list[Place]]
 
 
-def read_batches(source: Source) -> Iterator[Batch]:
+def read_batches(source: Source, opinions: dict[str, list[Opinion]]) -> Iterator[Batch]:
     places = read_places(
         source, "parent_id IS NOT NULL OR transcript_id IN (SELECT parent_id FROM transcripts)"
     )
@@ -88,7 +90,8 @@ def read_batches(source: Source) -> Iterator[Batch]:
             )
             for name, (record, table, order) in _PARTS.items()
         }
-        yield Batch(parts, read_reruns(source, chosen), parents, children)
+        answers = [answer for key, *_ in parts["header"] for answer in opinions.get(key, ())]
+        yield Batch(parts, read_reruns(source, chosen), answers, parents, children)
 
 
 def unpack(batch: Batch, cleaner: Cleaner) -> Iterator[rows.Logged]:
@@ -97,6 +100,7 @@ def unpack(batch: Batch, cleaner: Cleaner) -> Iterator[rows.Logged]:
         for name, (record, _, _) in _PARTS.items()
     }
     parts["reruns"] = _by_transcript(batch.reruns)
+    parts["opinions"] = _by_transcript(batch.opinions)
     for key, (header, *_) in parts.pop("header").items():
         yield rows.Logged(
             header=header,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from traceminer.report import links
+from traceminer.report.opinions import Opinion
 from traceminer.report.records import Finding
 from traceminer.report.render import Page
 from traceminer.report.transcript.kernels import Listing, listings
@@ -24,6 +25,7 @@ class TranscriptPage:
     findings: list[Finding]
     kernels: dict[str, Listing]
     call_anchors: dict[str, str]
+    cited: dict[str, list[Opinion]]  # by the anchor of a call or turn, the answers that cite it
 
 
 def transcript_page(logged: Logged, clean: Callable[[str], str]) -> Page:
@@ -37,6 +39,7 @@ def transcript_page(logged: Logged, clean: Callable[[str], str]) -> Page:
         for section in sections.values()
         if section.turn or section.messages or section.steps
     ]
+    call_anchors = {call.call_id: f"call-{call.call_index}" for call in logged.calls}
     page = TranscriptPage(
         logged=logged,
         sections=shown,
@@ -45,9 +48,24 @@ def transcript_page(logged: Logged, clean: Callable[[str], str]) -> Page:
             finding for section in shown for step in section.steps for finding in step.findings
         ],
         kernels=kernels,
-        call_anchors={call.call_id: f"call-{call.call_index}" for call in logged.calls},
+        call_anchors=call_anchors,
+        cited=_cited(logged.opinions, call_anchors, shown),
     )
     return Page(links.transcript(logged.header.transcript_id), "transcript.html", page)
+
+
+def _cited(
+    opinions: list[Opinion], call_anchors: dict[str, str], sections: list[Section]
+) -> dict[str, list[Opinion]]:
+    """An answer about an earlier state of the log cites nothing, as its steps may have moved."""
+    anchors = {*call_anchors.values(), *(section.anchor for section in sections)}
+    cited: dict[str, list[Opinion]] = {}
+    for opinion in opinions:
+        if opinion.answer is not None and not opinion.stale:
+            quoted = {quote.anchor for quote in opinion.quotes}
+            for anchor in anchors & {call_anchors.get(opinion.call_id or ""), *quoted}:
+                cited.setdefault(anchor, []).append(opinion)
+    return cited
 
 
 def _sections(logged: Logged) -> dict[int | str | None, Section]:

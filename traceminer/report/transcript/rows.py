@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
+from traceminer.report.opinions import Opinion
 from traceminer.report.records import Finding, Place, Rerun
 
 
@@ -148,5 +149,6 @@ class Logged:
     tags: list[Tag]
     audits: list[Audit]
     reruns: list[Rerun]
+    opinions: list[Opinion]
     parent: Place | None
     children: list[Place]

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from traceminer.core.exceptions import TraceminerError
 from traceminer.report.cleaning import Cleaner
+from traceminer.report.opinions import Opinion
 from traceminer.report.render import Site, render
 from traceminer.report.source import Source
 from traceminer.report.transcript.batches import Batch, read_batches, unpack
@@ -17,11 +18,14 @@ from traceminer.support.pools import LocalPool
 _WORTH_PROCESSES = 1000  # transcripts
 
 
-def transcript_files(source: Source, site: Site, total: int) -> Iterator[tuple[str, bytes]]:
+def transcript_files(
+    source: Source, site: Site, opinions: dict[str, list[Opinion]], total: int
+) -> Iterator[tuple[str, bytes]]:
     """Each page's name and content. Workers only render: the caller alone touches the folder."""
     with closing(LocalPool(None)) as pool:
         shared, few = (site, source.cleaner), total < _WORTH_PROCESSES
-        for _, rendered in pool.map(_render_batch, shared, read_batches(source), in_process=few):
+        batches = read_batches(source, opinions)
+        for _, rendered in pool.map(_render_batch, shared, batches, in_process=few):
             if rendered is None:
                 raise TraceminerError("A process that renders pages died. Is memory short?")
             files, masker = rendered
