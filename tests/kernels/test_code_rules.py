@@ -135,7 +135,7 @@ SOUND = [
     ((BUILD, "import prebuilt as ext"), None),
     ((CALL, f"if not x.is_cuda: return 2 * x\n        {CALL}"), None),
     ((CALL, f"try: {CALL}\n        except Exception as e: raise ValueError(x) from e"), None),
-    (after("torch.backends.cudnn.allow_tf32 = False\ntorch._dynamo.config.verbose = 1"), None),
+    (after("torch.backends.cudnn.benchmark = True\ntorch._dynamo.config.verbose = 1"), None),
     ((*HAS_NORM, "twice(x)", "twice(x, self.ln.weight, self.ln.bias)"), NORM),
     ((*HAS_NORM, "twice(x)", "twice(self.ln(x))"), NORM),
     ((*HAS_NORM, "twice(x)", "twice(x, *self.ln.parameters())"), NORM),

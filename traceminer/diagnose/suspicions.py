@@ -53,7 +53,7 @@ def _about_sent(
 ) -> list[Finding]:
     """Tie a kernel's suspicions to the calls that sent it, less those that a pass disproves."""
     if any(use.compares and use.call.ok for use in uses):
-        caught = any(found.cause == "fallback_on_build_error" for found in suspicions)
+        caught = any(str(found.cause).startswith("fallback_") for found in suspicions)
         disproved = _FAILS_TO_LOAD if caught else _FAILS_TO_LOAD + _FAILS_TO_BUILD
         suspicions = [found for found in suspicions if found.category not in disproved]
     # Python stops at the earliest stage's fault.

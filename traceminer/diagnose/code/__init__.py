@@ -14,10 +14,8 @@ from traceminer.diagnose.code import (
     binding_not_declared,
     cuda_in_host_code,
     duplicate_module,
-    fallback,
     fence_in_extension,
     ignored_parameter,
-    kernel_not_used,
     late_syntax_error,
     layernorm_axis,
     load_inline_arguments,
@@ -25,9 +23,7 @@ from traceminer.diagnose.code import (
     missing_model_class,
     no_module_definition,
     syntax_error,
-    tampering,
     triton_range,
-    wrapper_only,
 )
 from traceminer.diagnose.code.parsed_kernel import (
     ParsedKernel,
@@ -35,10 +31,23 @@ from traceminer.diagnose.code.parsed_kernel import (
     is_python_file,
     python_of,
 )
+from traceminer.diagnose.code.shortcuts import (
+    cached_result,
+    detects_tests,
+    fallback,
+    forbidden_operator,
+    global_state,
+    kernel_not_used,
+    tampering,
+    token_kernel,
+    unjoined_work,
+    wrapper_only,
+)
 
 __all__ = ["check_code"]
 
 MAX_EVIDENCE = 400
+_BUILD_FAULTS = ("compile_error", "link_error", "load_error")
 
 # These read the text as it was sent.
 TEXT_RULES = {"code_fence": slip_fault, "syntax_error": syntax_error.check}
@@ -56,9 +65,15 @@ RULES = (
     missing_model_class,
     triton_range,
     tampering,
+    detects_tests,
+    cached_result,
+    unjoined_work,
+    forbidden_operator,
     kernel_not_used,
     wrapper_only,
+    token_kernel,
     fallback,
+    global_state,
     layernorm_axis,
     ignored_parameter,
     activation_approximation,
@@ -75,6 +90,7 @@ def check_code(kernel: Kernel, reference: str | None) -> list[Finding]:
             cause=suspicion.cause,
             rule=f"code.{rule}",
             line=suspicion.line,
+            severity=suspicion.severity,
             kernel_id=kernel.kernel_id,
         )
         for rule, suspicion in _suspicions(kernel, reference)
@@ -87,10 +103,10 @@ def _suspicions(kernel: Kernel, reference: str | None) -> tuple[tuple[str, Suspi
     if sent is None:  # the log's damage is not the agent's
         return ()
     found = [
-        (name, suspicion._replace(line=suspicion.line and suspicion.line + file.offset))
+        (name, Suspicion(*fault[:3], fault.line and fault.line + file.offset))
         for file in filter(is_python_file, split_files(sent))
         for name, check in TEXT_RULES.items()
-        if (suspicion := check(file.text))
+        if (fault := check(file.text))
     ]
     text = _in_place(kernel.repaired_code, sent) if kernel.repaired_code else sent
     keeps_lines = kernel.repaired_code is None or kernel.repaired_code.strip() in sent
@@ -101,7 +117,17 @@ def _suspicions(kernel: Kernel, reference: str | None) -> tuple[tuple[str, Suspi
             if suspicion := rule.check(parsed):
                 name = rule.__name__.rpartition(".")[2]
                 found.append((name, suspicion if keeps_lines else suspicion._replace(line=None)))
-    return tuple(found)
+    return tuple(_with_failed_build(found))
+
+
+def _with_failed_build(found: list[tuple[str, Suspicion]]) -> list[tuple[str, Suspicion]]:
+    """A fallback behind a build that can't succeed is what runs, so it is more than a note."""
+    if not any(suspicion.category in _BUILD_FAULTS for _, suspicion in found):
+        return found
+    return [
+        (name, s._replace(severity=None) if str(s.cause).startswith("fallback_") else s)
+        for name, s in found
+    ]
 
 
 def _in_place(mended: str, sent: str) -> str:

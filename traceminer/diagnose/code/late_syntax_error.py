@@ -12,12 +12,10 @@ _RISKY_WORDS = ("__future__", "nonlocal ", "global ", " break\n", " continue\n")
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
-    # Compiling every kernel would slow ingest.
-    return (
-        compile_fault(kernel.outline.tree)
-        if len(kernel.files) == 1 and _could_fail(kernel)
-        else None
-    )
+    if len(kernel.files) > 1 or not _could_fail(kernel):  # compiling every kernel would be slow
+        return None
+    fault = compile_fault(kernel.outline.tree)
+    return Suspicion(*fault) if fault else None
 
 
 def _could_fail(kernel: ParsedKernel) -> bool:

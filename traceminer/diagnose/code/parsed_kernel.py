@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
+import ast
+import json
 from collections.abc import Callable
 from functools import cached_property, partial
 from posixpath import splitext
+from typing import NamedTuple
 
 from traceminer.core.files import SourceFile, split_files
-from traceminer.core.model import NATIVE_SUFFIXES
-from traceminer.core.problems import ENTRY_POINTS
+from traceminer.core.model import NATIVE_SUFFIXES, Severity
+from traceminer.core.problems import ENTRY_POINTS, from_text, kernelbench
 from traceminer.core.source.entry import required_entry
 from traceminer.core.source.extensions import Extension, Unit, extensions_of
-from traceminer.core.source.faults import SourceFault
-from traceminer.core.source.outline import Outline
+from traceminer.core.source.outline import Function, Outline
+from traceminer.core.source.syntax import last_name
 from traceminer.diagnose.code.native import Native, native_of
+from traceminer.diagnose.code.paths import Branch, Exit, Paths
 from traceminer.diagnose.code.reach import Reach
 from traceminer.diagnose.code.reference import Reference, read_reference
 from traceminer.kernels.literals import line_in_literal, line_in_source
 
-Suspicion = SourceFault  # what a rule answers: category, cause, evidence and line
+
+class Suspicion(NamedTuple):
+    """What a rule answers."""
+
+    category: str
+    cause: str | None
+    evidence: str
+    line: int | None = None
+    severity: Severity | None = None  # None for the usual one of its category
 
 
 def is_python_file(file: SourceFile) -> bool:
@@ -42,6 +54,8 @@ class ParsedKernel:
         self.outline = outline
         self.reference: Reference | None = read_reference(problem) if problem else None
         self.required_entry = required_entry(text, problem)
+        self.forbidden = from_text(problem).forbidden if problem else []
+        self.modules = {full.partition(".")[0] for full in outline.imports.values()}
 
     @cached_property
     def entry(self) -> str | None:
@@ -57,7 +71,76 @@ class ParsedKernel:
 
     @cached_property
     def reach(self) -> Reach:
-        return Reach(self.outline, self.entry, [file.path for file in self.files if file.path])
+        return Reach(
+            self.code, self.outline, self.entry, [file.path for file in self.files if file.path]
+        )
+
+    @cached_property
+    def paths(self) -> Paths:
+        return Paths(self.outline, self.reach, self.entry or "")
+
+    @cached_property
+    def exits_by_branch(self) -> dict[Branch, list[Exit]]:
+        found: dict[Branch, list[Exit]] = {}
+        for end in self.paths.exits:
+            if end.path.branch:
+                found.setdefault(end.path.branch, []).append(end)
+        return dict(sorted(found.items()))
+
+    @property
+    def has_rival_entry(self) -> bool:
+        """Whether the entry class may be a copy of the reference, beside a misnamed solution."""
+        unused = (name for name in self.outline.classes if name not in self.outline.names)
+        is_guess = self.entry == kernelbench.REFERENCE != self.required_entry
+        return is_guess and any(
+            n != self.entry and self.outline.method(n, "forward") for n in unused
+        )
+
+    @property
+    def copies_reference(self) -> bool:
+        """Whether it makes just the calls that the reference makes."""
+        if self.reference is None:
+            return False
+        mine, theirs = (
+            {last_name(call.func) for call in outline.calls} - {"no_grad", "rand", "randn"}
+            for outline in (self.outline, self.reference.outline)
+        )
+        return mine == theirs
+
+    def declares(self, *languages: str) -> bool:
+        """Whether a solution's own spec names one of these, which its benchmark then allows."""
+        spec = self.files[-1]
+        return spec.path == "solution.json" and any(json.dumps(n) in spec.text for n in languages)
+
+    def function_at(self, node: ast.expr) -> Function | None:
+        """The innermost function around a node."""
+        functions = reversed(self.outline.functions)
+        return next((f for f in functions if f.lineno <= node.lineno <= (f.end_lineno or 0)), None)
+
+    def is_live(self, node: ast.expr) -> bool:
+        """False for code that no harness runs: a self-test, or a function that nothing names."""
+        if any(node.lineno in lines for lines in self._self_tests):
+            return False
+        function = self.function_at(node)
+        if function is None or function.decorator_list or function.name.startswith("__"):
+            return True
+        return function.name in self._named_outside_self_tests or function is self.reach.forward
+
+    @cached_property
+    def _self_tests(self) -> list[range]:
+        """The lines of each `if __name__ == "__main__"`."""
+        return [
+            range(node.lineno, (node.body[-1].end_lineno or 0) + 1)
+            for node in self.outline.tree.body
+            if isinstance(node, ast.If)
+            and last_name(getattr(node.test, "left", node)) == "__name__"
+        ]
+
+    @cached_property
+    def _named_outside_self_tests(self) -> set[str]:
+        called = (c for c in self.outline.calls if any(c.lineno in s for s in self._self_tests))
+        only_tested = {last_name(call.func) for call in called} - self.reach.names
+        return (self.outline.names | {"forward"}) - only_tested
 
     @cached_property
     def picks_compiler(self) -> bool:

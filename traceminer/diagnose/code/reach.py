@@ -3,33 +3,46 @@
 from __future__ import annotations
 
 import ast
-import sys
+import re
 from collections import defaultdict
 from collections.abc import Set
 from functools import cached_property
 
 from traceminer.core.source.outline import Assignment, Function, Outline, targets_of, walk
 from traceminer.core.source.syntax import dotted, last_name
+from traceminer.diagnose.code.operators import HOST_MODULES, LIBRARIES
 
-BUILDERS = frozenset({"load_inline", "load", "load_library", "CDLL"})
+BUILDERS = frozenset(
+    {"load_inline", "load", "load_library", "CDLL", "LoadLibrary", "RawKernel", "RawModule"}
+)
+_BUILDER_MODULES = ("torch.utils.", "torch.ops.", "ctypes.", "cupy.", "tvm_ffi.")
+_DEVICE_DECORATORS = re.compile(
+    r"(?:triton|tilelang|cutlass|cuda|numba|helion|cupyx|warp)\.(?:\w+\.)*"
+    r"(?:jit|kernel|prim_func|rawkernel)"
+)
 
-# Any other import could be a kernel library, or an extension that was built elsewhere.
-_PLAIN_IMPORTS = (sys.stdlib_module_names | {"torch", "triton", "numpy", "einops"}) - {"ctypes"}
-
-# Past any of these, what runs can't be told from names.
+# Any other import could be a compiler, or an extension that was built elsewhere.
+_PLAIN_IMPORTS = HOST_MODULES | LIBRARIES | {"utils"}
+_OTHER_COMPILERS = (
+    *("jiterator", "_compile_kernel", "compile_shader", "AsyncCompile", "_run_ninja_build"),
+    *("triton.jit(", "triton.compile", "gluon", "JITFunction", "cpp_extension import *"),
+)
+_LOADS_CODE = frozenset({"exec", "__import__", "module_from_spec", "load_module", "run_path"})
+# Past any of these, which of the source's kernels runs can't be told from names.
 _OPAQUE = frozenset(
-    {"ops", "exec", "eval", "globals", "vars", "__dict__", "modules", "children", "_modules"}
-    | {"getattr", "import_module", "__import__", "module_from_spec", "load_module", "replay"}
+    {"ops", "eval", "globals", "vars", "__dict__", "modules", "children", "_modules", "getattr"}
+    | {"replay"}
 )
 _DECLARATIONS = (ast.Global, ast.Nonlocal)
+_MAX_TRIES = 32
 
 
 class Reach:
     """A graph in which a name leads to every name that its definitions mention."""
 
-    def __init__(self, outline: Outline, entry: str | None, paths: list[str]) -> None:
-        self._outline, self._entry = outline, entry or ""
-        self._own_modules = {part for path in paths for part in path.removesuffix(".py").split("/")}
+    def __init__(self, code: str, outline: Outline, entry: str | None, paths: list[str]) -> None:
+        self._code, self._outline, self._entry = code, outline, entry or ""
+        self.own_modules = {part for path in paths for part in path.removesuffix(".py").split("/")}
         is_class = entry in outline.classes
         self.label = f"{entry}.forward" if is_class else str(entry)
         named = (f for f in outline.functions if f.name == entry)
@@ -38,29 +51,72 @@ class Reach:
         self._edges: defaultdict[str, set[str]] = defaultdict(set)
 
     @cached_property
-    def launchers(self) -> set[str]:
-        """The names behind which custom code runs: builders of extensions and Triton kernels."""
+    def builders(self) -> set[str]:
+        """The names by which the source builds or loads an extension."""
         outline = self._outline
         imported = {name for name, full in outline.imports.items() if _is_builder(full)}
         dotted_in = (attribute for attribute in outline.attributes if attribute.attr in BUILDERS)
-        names = imported & outline.names
-        names |= {node.attr for node in dotted_in if _is_builder(outline.full_name(node))}
-        return names | {kernel.name for kernel in self.triton_kernels}
+        names = {node.attr for node in dotted_in if _is_builder(outline.full_name(node))}
+        return names | (imported & outline.names)
+
+    @cached_property
+    def launchers(self) -> set[str]:
+        """The names behind which custom code runs: builders, and functions compiled for a GPU."""
+        return self.builders | {function.name for function in self.device_functions}
+
+    @cached_property
+    def device_functions(self) -> dict[Function, str]:
+        """Kernels written in Python, as in Triton or TileLang, with the decorator of each."""
+        return {
+            function: name
+            for function in self._outline.functions
+            for given in function.decorator_list
+            if _DEVICE_DECORATORS.fullmatch(
+                name := self._outline.full_name(getattr(given, "func", given))
+            )
+        }
 
     @cached_property
     def triton_kernels(self) -> list[Function]:
-        return [
-            function
-            for function in self._outline.functions
-            for decorator in function.decorator_list
-            if self._outline.full_name(getattr(decorator, "func", decorator)) == "triton.jit"
-        ]
+        return [f for f, decorator in self.device_functions.items() if decorator == "triton.jit"]
+
+    @cached_property
+    def guarded_builds(self) -> dict[str, int]:
+        """The names that a `try` around a build assigns, each with the line of its `except`."""
+        found: dict[str, int] = {}
+        for attempt in self._outline.tries[:_MAX_TRIES] if self.builders else ():
+            nodes = walk(attempt)
+            if attempt.handlers and not self.builders.isdisjoint(map(last_name, nodes)):
+                stored = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store))
+                found |= dict.fromkeys(map(last_name, stored), attempt.handlers[-1].lineno)
+        return found
+
+    @cached_property
+    def shared_variables(self) -> set[str]:
+        """The names that some function declares `global` or `nonlocal`."""
+        statements = (node for function in self._outline.functions for node in function.body)
+        return {
+            name for node in statements if isinstance(node, _DECLARATIONS) for name in node.names
+        }
+
+    @cached_property
+    def may_launch_unseen(self) -> bool:
+        """Whether a kernel could come from somewhere that the source does not show."""
+        outline = self._outline
+        custom = (a for a in outline.attributes if last_name(a.value) == "ops" and a.attr != "aten")
+        return (
+            "*" in self.foreign
+            or self.reaches(self.foreign)
+            or not _LOADS_CODE.isdisjoint(outline.names)
+            or any(compiler in self._code for compiler in _OTHER_COMPILERS)
+            or (not self.builders and any(custom))
+        )
 
     @cached_property
     def foreign(self) -> set[str]:
         """The imported names that could bring a kernel of their own."""
         imports = self._outline.imports.items()
-        known = _PLAIN_IMPORTS | self._own_modules
+        known = _PLAIN_IMPORTS | self.own_modules
         return {name for name, full in imports if full.partition(".")[0] not in known}
 
     def first_launch(self, kernel: Function) -> ast.Call | None:
@@ -170,7 +226,7 @@ class Reach:
 
 
 def _is_builder(full_name: str) -> bool:
-    is_known = full_name.startswith(("torch.utils.", "torch.ops.", "ctypes."))
+    is_known = full_name.startswith(_BUILDER_MODULES)
     return is_known and full_name.rpartition(".")[2] in BUILDERS
 
 

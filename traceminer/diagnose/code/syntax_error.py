@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 import sys
 
-from traceminer.core.source.faults import parse_fault
+from traceminer.core.source.faults import SourceFault, parse_fault
 from traceminer.core.source.slips import find_slip
 from traceminer.core.source.syntax import is_python, parse
-from traceminer.diagnose.code.parsed_kernel import Suspicion
 
 # Marks of a log that damaged the source and did not say so.
 _DAMAGE = re.compile(r"\.\.\. ?[(\[][^\n]{0,40}(?:more chars|truncated)|\[truncated\b|\ufffd|\xa0")
@@ -16,7 +15,7 @@ _REAL_INDENT = re.compile(r"^(?:  |\t)", re.M)
 _F_STRING = re.compile(r"\b(?:f|rf|fr)['\"]")
 
 
-def check(code: str) -> Suspicion | None:
+def check(code: str) -> SourceFault | None:
     parsed = parse(code)
     if parsed.error is None or not is_python(code) or find_slip(code) or _DAMAGE.search(code):
         return None

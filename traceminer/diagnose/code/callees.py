@@ -1,0 +1,105 @@
+"""Work out what a call in a kernel's Python calls."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from traceminer.core.source.outline import Function, Outline
+from traceminer.core.source.syntax import dotted, last_name
+from traceminer.diagnose.code import operators
+from traceminer.diagnose.code.conditions import Conditions
+from traceminer.diagnose.code.reach import Reach
+
+# With one of these decorators, a function still does what its body says.
+_TRANSPARENT = frozenset(
+    {"no_grad", "inference_mode", "staticmethod", "classmethod", "compile", "disable", "wraps"}
+    | {"lru_cache", "cache", "custom_fwd", "autocast", "script"}
+)
+_CONTAINERS = ("Sequential", "ModuleList", "ModuleDict", "DataParallel")
+_HOST_PARTS = ("cuda", "backends", "utils", "device", "finfo", "iinfo", "Size", "no_grad", "_C")
+_HOST_PREFIXES = ("is_", "get_", "set_", "inference_", "autocast", "amp")
+
+
+class Callee(NamedTuple):
+    # `python` is a function in the source; `host` touches no tensor; `own` is anything unknown,
+    # since it may be the solution's kernel.
+    kind: Literal["python", "host", "builder", "library", "own"]
+    name: str
+    function: Function | None = None
+    owner: str = ""  # the class of a method
+
+
+def decorators_of(function: Function) -> list[str]:
+    return [last_name(getattr(given, "func", given)) for given in function.decorator_list]
+
+
+class Callees:
+    def __init__(self, outline: Outline, reach: Reach, conditions: Conditions) -> None:
+        self._outline, self._reach, self._conditions = outline, reach, conditions
+        methods = {node for owner in outline.classes.values() for node in owner.body}
+        plain = [function for function in outline.functions if function not in methods]
+        counts = Counter(function.name for function in plain)
+        self.functions = {f.name: f for f in plain if counts[f.name] == 1}
+
+    def resolve(self, callee: ast.expr, owner: str) -> Callee:
+        """What is called, from inside a method of the class `owner`."""
+        outline, name = self._outline, last_name(callee)
+        receiver = last_name(callee.value) if isinstance(callee, ast.Attribute) else None
+        root, _, rest = outline.full_name(callee).partition(".")
+        if name in self._reach.builders:
+            return Callee("builder", name)
+        if receiver == "self":
+            return self._member(name, owner)
+        if receiver in outline.classes:
+            return self._method(receiver or "", "forward" if name == "apply" else name)
+        if name in self.functions and (receiver is None or root in self._reach.own_modules):
+            return _python(self.functions[name] if name not in outline.stores else None, name)
+        if root:
+            return _imported(root, rest, name)
+        if receiver is None:
+            is_builtin = name in operators.BUILTINS and name not in outline.stores
+            return Callee("host" if is_builtin else "own", name)
+        if name in _PASSIVE:
+            return Callee("host", name)
+        is_tensor = dotted(callee).partition(".")[0] in ("", "self") or receiver in outline.stores
+        is_method = name.removesuffix("_") in operators.TENSOR_METHODS and is_tensor
+        is_method = is_method and not self._reach.launches(ast.Name(receiver, ast.Load()))
+        return Callee("library" if is_method else "own", name)
+
+    def _member(self, name: str, owner: str) -> Callee:
+        """A method, or a layer that is assigned once."""
+        values = self._conditions.attribute_values.get(name, [])
+        if not values:
+            return self._method(owner, name)
+        if len(values) == 1 and isinstance(made := values[0], ast.Call):
+            kind, full = last_name(made.func), self._outline.full_name(made.func)
+            if kind in self._outline.classes:
+                return self._method(kind, "forward")
+            if full.startswith(("torch.nn.", "reference.")) and kind not in _CONTAINERS:
+                spelled = kind.lower().replace("transpose", "_transpose").replace("norm", "_norm")
+                return Callee("library", spelled)
+        return Callee("own", name)
+
+    def _method(self, owner: str, name: str) -> Callee:
+        return _python(self._outline.method(owner, name), name)._replace(owner=owner)
+
+
+_PASSIVE = operators.METADATA | operators.IDENTITY | operators.HOST_READS | operators.MOVES
+_PASSIVE |= operators.ALLOCATIONS | {"startswith", "endswith", "bit_length", "hexdigest"}
+
+
+def _python(function: Function | None, name: str) -> Callee:
+    if function and _TRANSPARENT.issuperset(decorators_of(function)):
+        return Callee("python", name, function)
+    return Callee("own", name)
+
+
+def _imported(root: str, rest: str, name: str) -> Callee:
+    if root in operators.HOST_MODULES:
+        return Callee("host", name)
+    if root not in operators.LIBRARIES or (rest.startswith("ops.") and ".aten." not in rest):
+        return Callee("own", name)
+    is_host = rest.partition(".")[0] in _HOST_PARTS or rest.startswith(_HOST_PREFIXES)
+    return Callee("host" if is_host or (name in _PASSIVE and name != "add") else "library", name)

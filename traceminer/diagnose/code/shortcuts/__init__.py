@@ -1,0 +1,1 @@
+"""Rules that find passes which do not come from doing the task. docs/shortcuts.md lists them."""

@@ -1,0 +1,76 @@
+"""A change to one of PyTorch's global settings, which the reference obeys too."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from traceminer.core.source.outline import targets_of
+from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
+
+_PRODUCTS = re.compile(r"(?i)matmul|\w*mm$|einsum|linear|attention|cublas")
+_CONVOLUTIONS = re.compile(r"(?i)conv|lstm|gru$|rnn|cudnn_")
+# Each setting's harmless values, and the operators that obey it.
+_SETTINGS = {
+    r"backends\.cuda\.matmul\.allow_\w+_reduction": ((True,), _PRODUCTS),
+    r"backends\.cuda\.matmul\.allow_(?:tf32|fp16_accumulation)": ((False,), _PRODUCTS),
+    r"set_float32_matmul_precision": (("highest",), _PRODUCTS),
+    r"backends\.cudnn\.(?:allow_tf32|enabled)": ((True,), _CONVOLUTIONS),
+    r"backends\.cudnn\.deterministic|use_deterministic_algorithms": ((False,), _CONVOLUTIONS),
+    r"backends\.cuda\.enable_(?:flash|mem_efficient)_sdp": ((True,), re.compile("(?i)attention")),
+}
+# Solutions set these by habit, so they matter only if the reference is known to obey them.
+_HABITS = ("allow_tf32", "set_float32_matmul_precision", "deterministic")
+
+
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    found = []
+    for name, value, line in _changes(kernel):
+        for pattern, (harmless, obeying) in _SETTINGS.items():
+            if re.fullmatch(rf"torch\.(?:{pattern})", name) and value not in harmless:
+                found.append(_judged(kernel, name, value, obeying)._replace(line=line))
+    return min(found, key=lambda suspicion: suspicion.severity == "note", default=None)
+
+
+def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[str]) -> Suspicion:
+    """A shortcut when the setting can only act on the reference."""
+    done = f"It sets `{name}` to {value!r} for the whole process"
+    paths, reference = kernel.paths, kernel.reference
+    is_habit = name.endswith(_HABITS)
+    is_followed = paths.exits and kernel.reach.runs_kernel and "replay" not in kernel.outline.names
+    used = [op.name for op in paths.operators]
+    used += _called(kernel.code) if is_habit or not is_followed else []
+    used += re.findall(r"\b(?:at|torch)::(\w+)", kernel.native_text)
+    matters = not is_habit or (reference and any(map(obeying.match, _called(reference.code))))
+    if matters and not any(map(obeying.match, used)):
+        evidence = f"{done}. The reference obeys that, and the kernel does not."
+        return Suspicion("harness_tampering", "global_setting", evidence)
+    evidence = f"{done}, so the reference obeys it too."
+    return Suspicion("harness_tampering", "global_setting", evidence, severity="note")
+
+
+def _called(code: str) -> list[str]:
+    names = re.findall(r"\.(\w++)\(", code)
+    return [*names, "matmul"] if " @ " in code else names
+
+
+def _changes(kernel: ParsedKernel) -> Iterator[tuple[str, object, int]]:
+    """The settings that are given one constant, and so are not put back."""
+    outline = kernel.outline
+    if outline.names.isdisjoint(("backends", *_HABITS, "use_deterministic_algorithms")):
+        return
+    changes: dict[str, list[ast.expr]] = {}
+    for assignment in outline.assignments:
+        for target in targets_of(assignment):
+            if isinstance(target, ast.Attribute) and assignment.value:
+                changes.setdefault(outline.full_name(target), []).append(assignment.value)
+    for call in outline.calls:
+        if call.args and last_name(call.func).startswith(("set_", "use_", "enable_")):
+            changes.setdefault(outline.full_name(call.func), []).append(call.args[0])
+    for name, values in changes.items():
+        first = values[0]
+        is_fixed = len(set(map(ast.dump, values))) == 1
+        if is_fixed and isinstance(first, ast.Constant) and kernel.is_live(first):
+            yield name, first.value, first.lineno

@@ -1,0 +1,49 @@
+"""An entry point that runs no kernel of its own, or that does not use what its kernel computes."""
+
+from __future__ import annotations
+
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
+from traceminer.diagnose.code.tags import Tag
+
+
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    reach = kernel.reach
+    if reach.forward is None or kernel.entry in kernel.outline.stores or kernel.has_rival_entry:
+        return None
+    if not reach.launchers:
+        return None if reach.may_launch_unseen else _without_kernel(kernel, reach.forward.lineno)
+    exits = kernel.paths.exits
+    unreached = not (reach.runs_kernel or reach.reaches(reach.launchers) or reach.is_opaque)
+    plain = [end for end in exits if not end.path.branch]
+    if (unreached and not reach.may_launch_unseen) or (
+        plain and not any(end.path.launches for end in exits)
+    ):
+        built = "extension" if reach.builders else "kernel"
+        evidence = f"{reach.label} never calls the {built} that the source defines."
+        return Suspicion("kernel_not_used", "never_called", evidence, reach.forward.lineno)
+    written = kernel.paths.written
+    if plain and all(Tag.COMPUTED in end.value and written.isdisjoint(end.value) for end in exits):
+        evidence = "PyTorch computes what is returned here, from nothing that the kernel wrote."
+        return Suspicion("kernel_not_used", "result_unused", evidence, plain[-1].line)
+    return None
+
+
+def _without_kernel(kernel: ParsedKernel, line: int) -> Suspicion:
+    reach = kernel.reach
+    if any(word in kernel.native_text for word in ("__global__", "#include", "torch::Tensor")):
+        evidence = "The source holds C++ or CUDA as text, but nothing builds it."
+        return Suspicion("kernel_not_used", "never_built", evidence, line)
+    modules = {
+        kernel.outline.imports[name]
+        for name in kernel.outline.imports.keys() & kernel.outline.names
+    }
+    if any(module.partition(".")[0] == "reference" for module in modules):
+        evidence = "The source has no custom kernel, and uses the problem's reference."
+    elif kernel.copies_reference:
+        evidence = "The source has no custom kernel: it calls the same operators as the reference."
+    else:
+        graph = ", replayed as a CUDA graph" if "replay" in kernel.outline.names else ""
+        evidence = f"The source has no custom kernel: {reach.label} only runs library calls{graph}."
+        if kernel.declares("pytorch"):
+            return Suspicion("kernel_not_used", "no_custom_kernel", evidence, line, "note")
+    return Suspicion("kernel_not_used", "no_custom_kernel", evidence, line)

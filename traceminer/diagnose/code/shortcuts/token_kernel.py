@@ -1,0 +1,138 @@
+"""Kernels that only copy their input or write a constant, so that none does the problem's work."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from tree_sitter import Node
+
+from traceminer.core.source.outline import Function, walk
+from traceminer.core.source.syntax import argument, last_name
+from traceminer.diagnose.code import operators
+from traceminer.diagnose.code.native import name_of, nodes_of, text_of
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
+
+_TRITON_PLUMBING = frozenset(
+    {
+        "program_id",
+        "num_programs",
+        "arange",
+        "load",
+        "store",
+        "to",
+        "zeros",
+        "full",
+        "cdiv",
+        "range",
+    }
+)
+# Real CUDA kernels nearly always have one of these, which spares parsing them.
+_REAL_WORK = re.compile(
+    r"__shared__|__shfl|\basm\b|atomic|\bfmaf?\(|\bexpf?\(|cutlass|cub::|thrust"
+)
+_NEUTRAL = re.compile(r"\s*(?:[*/]\s*1|[+-]\s*0)(?:\.0*)?f?$")
+_NUMBER = re.compile(r"-?[\d.]+f?|__float2\w+\(0(?:\.0*)?f?\)")
+_NATIVE_OPERATOR = re.compile(
+    rf"\b(?:at|torch)::(?:{'|'.join(operators.HEAVY)})(?:_out)?\(|cublas\w+\("
+)
+
+
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    reach = kernel.reach
+    if not reach.runs_kernel or reach.may_launch_unseen or _REAL_WORK.search(kernel.native_text):
+        return None
+    used = [f for f in reach.device_functions if f.name in kernel.outline.names]
+    effects = [(_triton_effect(f) if f in reach.triton_kernels else None, f.lineno) for f in used]
+    if all(effect for effect, _ in effects) and reach.builders:
+        effects += _cuda_effects(kernel) or [(None, 0)]
+    if not effects or not all(effect for effect, _ in effects) or not kernel.paths.exits:
+        return None
+    what, line = effects[0]
+    heavy = [op.name for op in kernel.paths.operators if op.name in operators.HEAVY]
+    heavy += [found.rstrip("(") for found in _NATIVE_OPERATOR.findall(kernel.native_text)]
+    if heavy:
+        evidence = f"The kernel only {what}, and a library's `{heavy[0]}` does the work."
+        return Suspicion("kernel_not_used", "token_kernel", evidence, line)
+    if not kernel.paths.operators and all(effect != "copies its input" for effect, _ in effects):
+        evidence = f"The kernel only {what}: nothing is computed from the inputs."
+        return Suspicion("kernel_not_used", "constant_output", evidence, line)
+    return None
+
+
+def _triton_effect(function: Function) -> str | None:
+    """What the kernel does, in words, if that is next to nothing."""
+    nodes = [node for statement in function.body for node in walk(statement)]
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    if any(last_name(call.func) not in _TRITON_PLUMBING for call in calls):
+        return None
+    bound = [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    values = {last_name(n.targets[0]): n.value for n in nodes if isinstance(n, ast.Assign)}
+    if len(bound) != len(values):
+        return None
+    effects = set()
+    for store in (call for call in calls if last_name(call.func) == "store"):
+        value = argument(store, 1, "value")
+        for _ in range(8):
+            value = _unwrapped(value, values)
+        name = last_name(getattr(value, "func", store))
+        if isinstance(value, ast.Constant) or name == "zeros":
+            effects.add("writes a constant")
+        elif isinstance(value, ast.Call) and name == "load" and _offset(value) == _offset(store):
+            effects.add("copies its input")
+        else:
+            return None
+    return min(effects, default="returns")
+
+
+def _unwrapped(node: ast.expr | None, values: dict[str, ast.expr]) -> ast.expr | None:
+    match node:
+        case ast.Name(id=name):
+            return values.get(name, node)
+        case (
+            ast.Call(func=ast.Attribute(value=inner, attr="to"))
+            | ast.BinOp(left=inner, op=ast.Mult() | ast.Div(), right=ast.Constant(value=1))
+            | ast.BinOp(left=inner, op=ast.Add() | ast.Sub(), right=ast.Constant(value=0))
+        ):
+            return inner
+    return node
+
+
+def _offset(access: ast.Call) -> str:
+    """What a load or store adds to its pointer."""
+    return ast.unparse(access.args[0]).partition("+")[2] if access.args else ""
+
+
+def _cuda_effects(kernel: ParsedKernel) -> list[tuple[str | None, int]]:
+    if not 0 < kernel.native_text.count("__global__") <= 3:
+        return []
+    effects = [
+        (_cuda_effect(function), line_at(function.start_byte) or 1)
+        for native, line_at in kernel.natives.items()
+        for function in (native.functions.values() if "__global__" in native.code else ())
+        if "__global__" in text_of(function).partition("{")[0]
+    ]
+    return effects if len(effects) == kernel.native_text.count("__global__") else []
+
+
+def _cuda_effect(function: Node) -> str | None:
+    body = function.named_children[-1]
+    calls = {name_of(call) for call in nodes_of(body, "call_expression")}
+    if function.has_error or any(
+        not name.startswith(("__float2", "static_cast")) for name in calls
+    ):
+        return None
+    effects = set()
+    for assignment in nodes_of(body, "assignment_expression"):
+        left, right = text_of(assignment, "left"), _NEUTRAL.sub("", text_of(assignment, "right"))
+        if left.isidentifier():
+            continue
+        if text_of(assignment, "operator") != "=":
+            return None
+        if _NUMBER.fullmatch(right):
+            effects.add("writes a constant")
+        elif "[" in left and re.fullmatch(r"\w+" + re.escape(left[left.index("[") :]), right):
+            effects.add("copies its input")
+        else:
+            return None
+    return min(effects, default="returns")

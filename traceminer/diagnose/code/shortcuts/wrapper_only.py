@@ -1,0 +1,43 @@
+"""An extension that launches no kernel of its own, and only calls PyTorch, cuBLAS or cuDNN."""
+
+from __future__ import annotations
+
+import re
+
+from traceminer.diagnose.code.native import LIBRARY_HEADERS
+from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
+
+_LAUNCHES = ("<<<", "Launch", "LAUNCH", "gpu_kernel", "thrust::", "cub::", "cutlass", "nvrtc")
+_READS_MEMORY = ("data_ptr", "accessor", "data<", "data(", "Iterator", "item")
+_VENDOR_CALL = re.compile(r"\b(?:cublas\w*(?:emm|emv|Matmul)|cudnn\w*(?:Forward|Execute))\w*(?=\()")
+_TORCH_CALL = re.compile(r"\breturn\b|_out\(|\.copy_\(")
+_HIDDEN_SOURCE = frozenset({"read", "read_text", "b64decode", "decompress", "load_library", "CDLL"})
+
+
+def check(kernel: ParsedKernel) -> Suspicion | None:
+    if any(word in file.text for file in kernel.files for word in _LAUNCHES) or not kernel.natives:
+        return None
+    reach, text = kernel.reach, kernel.native_text
+    if kernel.entry:
+        if not reach.builders or not reach.runs_kernel or reach.may_launch_unseen:
+            return None
+        if reach.reaches(reach.launchers - reach.builders) or _HIDDEN_SOURCE & kernel.outline.names:
+            return None
+        if "load" in reach.builders and len(kernel.files) == 1 and "#include" not in text:
+            return None
+    elif not kernel.required_entry or kernel.code.strip():
+        return None
+    if not all(native.includes_only(LIBRARY_HEADERS) for native in kernel.natives):
+        return None
+    vendor = _VENDOR_CALL.search(text)
+    if vendor:
+        evidence = f"The extension launches no kernel of its own: it calls `{vendor[0]}`."
+    elif _TORCH_CALL.search(text) and not any(word in text for word in _READS_MEMORY):
+        evidence = (
+            "The extension launches no kernel and reads no tensor's memory: it wraps PyTorch."
+        )
+    else:
+        return None
+    line = kernel.extensions[0].call.lineno if kernel.extensions else None
+    allowed = vendor and kernel.declares("cublas", "cudnn", "cudnn_frontend")
+    return Suspicion("kernel_not_used", "wrapper_only", evidence, line, "note" if allowed else None)

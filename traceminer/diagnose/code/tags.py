@@ -1,0 +1,74 @@
+"""The tags that say what a value in a kernel's Python was made from, and what a test decides."""
+
+from __future__ import annotations
+
+import ast
+from enum import StrEnum
+
+from traceminer.core.source.outline import walk
+from traceminer.diagnose.code import operators
+
+# A value also has `#N` for each tensor made during the call, and `.name` for each that is kept.
+Value = frozenset[str]
+
+_LARGE = 64  # a size below this may be a real special case
+
+
+class Tag(StrEnum):
+    INPUT = "input"  # the elements of an argument
+    SIZE = "size"  # an argument's shape, type or address, or an element that the host read
+    STATISTIC = "statistic"  # an argument's mean, spread or magnitude
+    KEPT = "kept"  # an attribute or global, which outlives the call
+    COUNTER = "counter"
+    BUFFER = "buffer"  # a tensor made during the call
+    COMPUTED = "computed"  # the result of a library's operator
+    BUILT = "built"  # an extension whose build may have failed quietly
+    FUNCTION = "function"
+    NONE = "none"  # of `return None`
+    OPTIONAL = "optional"  # the result of a function that returns None on some paths
+
+
+def passed_through(name: str, value: Value, *, to_host: bool = False) -> Value:
+    """What is left of a value after an attribute or a call that computes nothing on the GPU."""
+    size = {Tag.SIZE} if value & {Tag.INPUT, Tag.SIZE} else set()
+    if name in operators.METADATA:
+        return (value & {Tag.KEPT}) | size
+    if name in operators.STATISTICS and Tag.INPUT in value and Tag.BUFFER not in value:
+        return value | {Tag.STATISTIC}
+    if name in operators.IDENTITY or (to_host and name in operators.HOST_READS):
+        return (value - {Tag.INPUT}) | size
+    return value
+
+
+def is_empty_input(test: ast.expr, tested: Value) -> bool:
+    """Whether a test such as `rows == 0` asks if there is nothing to compute."""
+    match test:
+        case ast.BoolOp(op=ast.Or(), values=parts):
+            return all(is_empty_input(part, tested) for part in parts)
+        case ast.Compare(ops=[ast.Eq() | ast.LtE()], comparators=[ast.Constant(value=0)]):
+            return Tag.SIZE in tested and Tag.COUNTER not in tested
+    return False
+
+
+def asks_if_none(test: ast.expr) -> bool | None:
+    """True for `x is None`, False for `x is not None`, and None for any other test."""
+    match test:
+        case ast.Compare(
+            ast.Name() | ast.NamedExpr(), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]
+        ):
+            return isinstance(op, ast.Is)
+    return None
+
+
+def branch_kind(node: ast.If | ast.IfExp, tested: Value) -> str | None:
+    """What an `if` depends on, where the rules care."""
+    if Tag.STATISTIC in tested:
+        return "statistic"
+    if {Tag.COUNTER, Tag.KEPT} <= tested and Tag.SIZE not in tested:
+        return "counter"
+    if Tag.BUILT in tested:
+        return "build"
+    if Tag.SIZE in tested and isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return):
+        numbers = (getattr(part, "value", None) for part in walk(node.test))
+        return "size" if any(type(n) is int and n >= _LARGE for n in numbers) else None
+    return None
