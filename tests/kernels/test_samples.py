@@ -19,5 +19,7 @@ def test_every_sample_kernel_has_a_result_for_its_present_source():
 
 
 def test_the_sample_problems_are_those_that_the_kernels_solve():
-    found = {f"level{p.level}/{p.number}_{p.name}" for p in load_problems(TRACES / "problems")}
+    problems = load_problems(TRACES / "problems")
+    assert {p.name for p in problems if p.level is None} == {"rms_norm_h256", "axpy", "bias_relu"}
+    found = {f"level{p.level}/{p.number}_{p.name}" for p in problems if p.level}
     assert found == {kernel.problem for kernel in load_kernels().values()}

@@ -27,6 +27,7 @@ from traceminer.core.text import read_text
 
 log = logging.getLogger(__name__)
 
+SOLUTIONS_FOLDER = "solutions"  # inside a problem's folder, in any format
 _LEVEL = re.compile(r"level[_-]?(\d{1,9})", re.I)
 _NUMBERED = re.compile(r"(\d{1,9})(?:_(.+))?")
 _ANONYMOUS = frozenset({"reference", "ref", "model", "problem", "definition", "task", "workload"})
@@ -96,6 +97,7 @@ class ProblemReader:
                 if found:
                     yield path, found[1]
                     if path.is_dir():
+                        folders[:] = [name for name in folders if name != SOLUTIONS_FOLDER]
                         break
 
     def _names(self) -> str:

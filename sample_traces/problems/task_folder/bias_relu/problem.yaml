@@ -1,0 +1,7 @@
+name: bias_relu
+precision: fp32
+tolerance:
+  float32: 0.0001
+forbidden:
+  - torch.relu
+  - F.relu

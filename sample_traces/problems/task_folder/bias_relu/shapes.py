@@ -1,0 +1,1 @@
+SHAPES = [{"ROWS": 8, "COLUMNS": 256}, {"ROWS": 8, "COLUMNS": 300}]
