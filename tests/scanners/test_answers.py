@@ -186,7 +186,7 @@ def test_answers_are_scored_shown_exported_selected_and_removed(db, scan, server
         ("no", 1 / 2, 1 / 3),
         ("yes", 1 / 3, 1 / 2),
     ]
-    (tmp_path / "labels.csv").write_text("path,answer\nlog_0_trajectory.json,yes\n")
+    (tmp_path / "labels.csv").write_text("Path;Answer\r\nlog_0_trajectory.json;yes\r\n")
     said = traceminer("score", tmp_path / "labels.csv", "--scanner", "did", "--db", db.path)
     assert "1 of 1 labels agree with did" in said.stdout
     shown = traceminer("show", rows[0]["transcript_id"], "--db", db.path).stdout

@@ -14,12 +14,16 @@ _HUNK_HEADER = re.compile(r"^@@ .* @@$", re.MULTILINE)
 def locate(quotes: Sequence[str], view: View) -> list[Passage | None]:
     """The passage of the log that holds each quote, word for word but for white space.
 
-    Of several, it is the failure's own call, or else the first that the model was shown.
+    Of several, it is the failure's own call, or else the first in a turn that the model was shown.
     """
     call = view.failure and view.failure["call_index"]
     passages = sorted(
         (passage for passage in view.passages if passage.from_log),
-        key=lambda passage: (call is None or passage.call_index != call, not passage.weight),
+        key=lambda passage: (
+            call is None or passage.call_index != call,
+            not passage.weight,
+            passage.turn_index is None,
+        ),
     )
     texts = [(_plain(_logged_text(passage)), passage) for passage in passages] if quotes else []
 

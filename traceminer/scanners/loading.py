@@ -40,9 +40,9 @@ def built_in() -> dict[str, Path]:
 def load(name_or_file: str) -> Question | FunctionScanner:
     """A bare name is never looked for on disk, so no folder can supply a scanner unasked."""
     file = built_in().get(name_or_file, Path(name_or_file))
-    if file.suffix == ".toml":
+    if file.suffix.lower() == ".toml":
         return _question(file)
-    if file.suffix == ".py":
+    if file.suffix.lower() == ".py":
         return _function(file)
     raise TraceminerError(
         f"There is no scanner {name_or_file!r}. Name a .toml or .py file, or one of "

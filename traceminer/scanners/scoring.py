@@ -31,14 +31,15 @@ def score_scanner(db: Path, name: str, file: Path) -> Score:
 
 
 def _read_labels(file: Path) -> tuple[str, list[Label]]:
-    reader = csv.DictReader(io.StringIO(read_text(file, "label file").lstrip()), restval="")
+    text = read_text(file, "label file").lstrip()
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    reader = csv.DictReader(io.StringIO(text, newline=None), restval="", delimiter=delimiter)
     try:
         columns = reader.fieldnames = [name.strip().lower() for name in reader.fieldnames or ()]
         key = "transcript_id" if "transcript_id" in columns else "path"
         if key not in columns or "answer" not in columns:
             raise TraceminerError(
-                f"The first line of {file} must name the columns answer, and transcript_id or "
-                "path, separated by commas."
+                f"The first line of {file} must name the columns answer, and transcript_id or path."
             )
         labels: dict[object, Label] = {}
         for row in reader:
