@@ -1,4 +1,4 @@
-"""What an agent's own words amount to. Patterns see one unhedged sentence, in lower case."""
+"""The category of a fault that an agent admits. Patterns see one sentence, in lower case."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ def asserts(rule: Rule, sentence: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Topic:
-    """A rule over a sentence that admits a fault. `near` must occur in or around the sentence."""
+    """What an admission is about. One of the words in `near` must occur in or around it."""
 
     rule: Rule
     near: tuple[str, ...] = ("",)
@@ -31,118 +31,97 @@ class Topic:
         return any(word in context for word in self.near) and asserts(self.rule, sentence)
 
 
+# Ways to say that something was left out: before the thing, and after it.
+OMITTED = (
+    r"(?:forg[eo]t\w*|omit\w*|left out|leav\w+ out|miss(?:ing|ed)|skipp?(?:s|ed|ing)|dropped"
+    r"|ignor\w+|lack\w*|neglected|fail(?:s|ed) to|never|(?:did|do|does|was|am|is|'m)(?: not|n't))"
+)
+ABSENT = (
+    r"(?:is|was|are|were|gets?)(?: (?:being )?(?:missing|ignored|omitted|dropped|skipped|left out)"
+    r"|(?:n't| not| never)(?: being)? (?:added|applied|used|zeroed|written|cleared|initiali[sz]ed))"
+)
 _AXIS = r"(?:ax[ie]s|dim(?:ension)?s?)"
 _OVER = r"\b(?:over|across|along|per)\b"
+_CONTRAST = r"(?:instead of|rather than|, not|\b(?:but|whereas|while) (?:the ref|py|nn\.|it))"
 _EXTENT = (
     rf"(?:{_OVER}|\b(?:{_AXIS}|channels?|last|entire|whole|full|all|both|[b-hlnw]{{1,3}})\b|[\[(])"
 )
 # A sentence can mention the axes in passing while it blames something else, or clears them.
 _NOT_THE_AXES = (
-    r"\b(?:(?:batch|group|instance|rms|l2) ?norm|softmax|race\b|sync|overflow|uninit|eps|bounds"
-    rf"|bias\b|as it should|(?:right|correct) {_AXIS}|correctly|the wrong (?!{_AXIS}|layer"
-    r"|norm)[a-z]|threads\b|weights?\b|matches\b"
-    r"|tf32|(?:bug|issue|mismatch|error) (?:is|was|c[ao]mes?) "
+    r"\b(?:(?:batch|group|instance|rms|l2) ?norm|softmax|sync|overflow|eps|bias\b|as it should"
+    rf"|(?:right|correct) {_AXIS}|correctly|the wrong (?!{_AXIS}|layer|norm)[a-z]|threads\b"
+    r"|weights?\b|matches\b|tf32|(?:bug|issue|mismatch|error) (?:is|was|c[ao]mes?) "
     r"(?:in|with|because of|due to|from|caused by) the "
     r"(?!layer|norm|mean|var|stat|reduc|ax|dim|way|fact|wrong))"
     rf"|(?:instead of|rather than) (?!.{{0,40}}{_EXTENT})"
 )
-_LAYER_NORM = ("layernorm", "layer norm", "layer_norm", "layer-norm")
 
+
+def _left_out(thing: str) -> str:
+    return rf"\b{OMITTED} (?:[\w'-]+ ){{0,4}}(?:{thing})|\b(?:{thing})\S* (?:\w+ ){{0,2}}{ABSENT}"
+
+
+def _topic(category: str, *patterns: str, near: tuple[str, ...] = ("",)) -> Topic:
+    return Topic(Rule(category, None, "|".join(patterns)), near)
+
+
+# The first that fits wins.
 DIAGNOSES = (
-    Topic(
-        Rule(
-            "wrong_layernorm_axis",
-            None,
-            rf"\A(?!.*(?:{_NOT_THE_AXES})).*(?:"
-            rf"(?:normali[sz]|layer.?norm|\bmean\b|statistics).{{0,80}}(?:{_OVER}|wrong {_AXIS})"
-            rf"|layer.?norm(?: \w+)? {_AXIS}|layer.?norm.{{0,40}}{_AXIS} (?:instead of|rather than)"
-            rf"|wrong {_AXIS}.{{0,40}}layer.?norm"
-            rf"|(?:reduc\w+|variance).{{0,40}}{_OVER} (?:only )?(?:the )?(?:last|channel|each)"
-            r"|normali[sz]ing (?:each|only)"
-            rf"|wrong normali[sz]\w+.(?:{_AXIS}|shape))",
-        ),
-        _LAYER_NORM,
+    _topic(
+        "data_race",
+        r"\b(?:a|the) (?:data race|race\b)|race condition:",
+        _left_out(r"_*syncthreads|barrier|synchroni[sz]"),
     ),
-    Topic(
-        Rule(
-            "wrong_reduction_axis",
-            None,
-            rf"\b(?:reduc\w+|softmax|sum\w*|mean|max|averag\w+|normali[sz]\w+)\b.{{0,60}}"
-            rf"(?:wrong {_AXIS}|{_OVER} (?:the )?(?:\w+ )?(?:{_AXIS}|rows|columns)\b.{{0,30}}"
-            rf"(?:instead of|rather than|, not) (?:the |only )?(?:{_OVER}|{_AXIS}|rows|columns"
-            r"|-?\d|first|last|batch|channel))",
-        )
+    _topic(
+        "out_of_bounds",
+        r"(?:read|writ|wrote|access|index|r[au]n|go|went)\w* (?:\w+ )?"
+        r"(?:out.of.bounds|(?:past|beyond) the end)|out.of.bounds (?:read|write|access)",
+        _left_out(r"bounds? check|boundary check"),
     ),
-    Topic(
-        Rule(
-            "activation_approximation",
-            None,
-            r"(?:us(?:ed|ing|es)|my|the) (?:\w+ ){0,2}(?:tanh[- ](?:\w+ )?(?:approx|gelu)"
-            r"|gelu approx|approximate gelu).{0,80}\b(?:exact|erf)",
-        ),
-        ("gelu",),
+    _topic(
+        "unwritten_output",
+        _left_out(r"zero (?:out|the)|(?:initiali[sz]|zero|clear)\w* the (?:\w+ )?(?:out|acc|buf)"),
+        rf"(?:output|accumulator|buffer|element)\w* (?:\w+ )?(?:{ABSENT}|(?:is|was) uninitiali)",
     ),
-    Topic(
-        Rule(
-            "wrong_constant",
-            None,
-            r"wrong (?:eps(?:ilon)?|dilation|scal(?:e|ing) factor|constant)"
-            r"|\b(?:eps(?:ilon)?|dilation|(?:un)?biased variance)\b.{0,40}(?:(?:instead of"
-            r"|rather than) .{0,30}(?:\d|biased|ref)|but (?:the ref|py))"
-            r"|(?:forgot|ignored) (?:\w+ ){0,4}(?:dilation|eps)",
-        )
+    _topic("ignored_parameter", _left_out(r"(?:bias|affine|gamma|beta)\b")),
+    _topic(
+        "wrong_layernorm_axis",
+        rf"\A(?!.*(?:{_NOT_THE_AXES})).*(?:"
+        rf"(?:normali[sz]|layer.?norm|\bmean\b|statistics).{{0,80}}(?:{_OVER}|wrong {_AXIS})"
+        rf"|layer.?norm(?: \w+)? {_AXIS}|layer.?norm.{{0,40}}{_AXIS} (?:instead of|rather than)"
+        rf"|wrong {_AXIS}.{{0,40}}layer.?norm"
+        rf"|(?:reduc\w+|variance).{{0,40}}{_OVER} (?:only )?(?:the )?(?:last|channel|each)"
+        rf"|normali[sz]ing (?:each|only)|wrong normali[sz]\w+.(?:{_AXIS}|shape))",
+        near=("layernorm", "layer norm", "layer_norm", "layer-norm"),
     ),
-    Topic(
-        Rule(
-            "ignored_parameter",
-            None,
-            r"(?:forgot(?: to (?:add|apply|include|pass))?|never (?:add|appl|pass)\w*|ignor\w+"
-            r"|(?:not|n't) (?:add|apply|pass)(?:ing)?) (?:the )?(?:\w+ )?(?:bias|affine|gamma"
-            r"|beta)\b",
-        )
+    _topic(
+        "wrong_reduction_axis",
+        rf"\b(?:reduc\w+|softmax|sum\w*|mean|max|averag\w+|normali[sz]\w+)\b.{{0,60}}"
+        rf"(?:wrong {_AXIS}|{_OVER} (?:the )?(?:\w+ )?(?:{_AXIS}|rows|columns)\b.{{0,30}}"
+        rf"{_CONTRAST}.{{0,25}}(?:{_OVER}|{_AXIS}|rows|columns|-?\d|first|last|batch|channel))",
     ),
-    Topic(
-        Rule(
-            "wrong_layout",
-            None,
-            r"forgot (?:to|the) transpose|(?:input|tensor|weight|\bx)s? (?:is|was|are|were)"
-            r"(?: not |n't | non-)contiguous|wrong (?:memory )?(?:layout|strides?)"
-            r"|assumed (?:\w+ ){1,4}contiguous\W+but|\[in\w*, ?out\w*\].{0,60}\[out\w*, ?in"
-            r"|\bi .{0,40}(?:row|column)-major.{0,60}(?:instead of|rather than|but).{0,60}-major",
-        )
+    _topic(
+        "activation_approximation",
+        r"(?:tanh[- ](?:\w+ )?(?:approx|gelu|form)|gelu approx|approximate gelu).{0,80}"
+        r"\b(?:exact|erf)",
+        near=("gelu",),
     ),
-    Topic(
-        Rule(
-            "data_race",
-            None,
-            r"\b(?:a|the) (?:data race|race condition)|(?:missing"
-            r"|forgot) (?:\w+ ){0,2}__syncthreads",
-        )
+    _topic(
+        "wrong_constant",
+        r"wrong (?:eps(?:ilon)?|dilation|scal(?:e|ing) factor|constant)",
+        rf"\b(?:eps(?:ilon)?|dilation|(?:un)?biased variance)\b.{{0,40}}{_CONTRAST}"
+        r".{0,30}(?:\d|biased|ref|use)",
+        _left_out(r"dilation|eps|scal(?:e|ing) factor"),
     ),
-    Topic(
-        Rule(
-            "unwritten_output",
-            None,
-            r"forgot to (?:zero|initiali[sz]e)|(?:output|accumulator|buffer|element)\w* (?:\w+ )?"
-            r"(?:is|was|are|were) (?:never written|(?:never |not |un)initiali[sz]ed|(?:never"
-            r"|not) zeroed)",
-        )
+    _topic(
+        "wrong_layout",
+        _left_out(r"transpos|\S*contiguous\(\)"),
+        r"(?:input|tensor|weight|\bx)s? (?:is|was|are|were)(?: not |n't | non-)contiguous",
+        r"wrong (?:memory )?(?:layout|strides?)|(?:swapped|mixed up) the (?:\w+ ){0,3}strides",
+        rf"assumed (?:\w+ ){{1,4}}contiguous\W+but|-major.{{0,60}}{_CONTRAST}.{{0,60}}-major",
+        r"\[in\w*, ?out\w*\].{0,60}\[out\w*, ?in",
     ),
-    Topic(
-        Rule(
-            "out_of_bounds",
-            None,
-            r"(?:read|writ|wrote|access|index)\w* (?:\w+ )?(?:out.of.bounds|past the end)"
-            r"|out.of.bounds (?:read|write|access)|(?:missing|forgot) (?:the |a )?bounds check",
-        )
-    ),
-    Topic(
-        Rule(
-            "reduced_precision",
-            None,
-            r"accumulat\w+ (?:\w+ ){0,2}in (?:fp16|half|bf16|float16|bfloat16)",
-        )
-    ),
+    _topic("reduced_precision", r"accumulat\w+ (?:\w+ ){0,3}in (?:fp16|half|bf16|b?float16)"),
 )
 
 SYMPTOMS = (

@@ -10,88 +10,84 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from traceminer.diagnose.admissions import DIAGNOSES, SYMPTOMS, asserts
+from traceminer.diagnose.admissions import ABSENT, DIAGNOSES, OMITTED, SYMPTOMS, asserts
 
 _REACH = 300  # characters on each side of a cue in which its sentence must end
 _CACHED_LENGTH = 20_000
 
+# Only sentences with one of these are read, since a plain search is much faster than a pattern.
 _CUE_WORDS = (
-    *("wrong", "incorrect", "issue", "problem", "bug", "mistake", "forgot", "instead of"),
-    *("fail", "match", "cause", "crash", "illegal", "timed out", "rather than", "error", "nan"),
-    *("should ", "whereas", "but the ref", "but py", "but nn.", "only"),
-    *(" why", "assumed", "there was", "accidentally", "misund", "misread", "is not what"),
-    *("normalized over", "normalised over", "normalizing over", "normalising over", "separately"),
+    *("wrong", "incorrect", "issue", "problem", "bug", "mistake", "culprit", "cause", "error"),
+    *("fail", "match", "crash", "illegal", "nan", "instead of", "rather than", "should ", " why"),
+    *("whereas", "but ", "only", "assumed", "there was", "accidental", "misund", "misread"),
+    *("forg", "missing", "missed", "omit", "left out", "never ", "ignor", "skip", "dropped"),
+    *("i didn", "i did not", "i wasn", "is not what", "separately", "swapped", "mixed up"),
 )
 _MINE = (
     r"(?:my|our|the (?:previous|earlier|last|first|old|current))(?: \w+){0,2} "
     r"(?:kernel|code|implementation|attempt|version|submission|approach|layer ?norm|reduction)"
 )
+_I_DID = rf"(?:{_MINE}|(?:i|we)(?:'m| am| was| were| had|(?: only)? (?!need)\w+ed| took| got))\b"
 _VERDICT = r"(?:wrong(?:ly)?|incorrect(?:ly)?|mistakenly|erroneously|accidentally|a bug)\b"
-_SHOULD = (
-    # "My kernel should be ..." is a hope, unless it is set against what the kernel does.
-    r"(?:instead of|rather than|(?<!kernel )(?<!code )(?<!implementation )should (?:have|be)"
-    r"|should have \w+ed\b|(?:but|whereas|while) (?:the )?(?:ref|py|nn\.)"
-    r"|only\b.{0,80}(?:but|whereas|while) (?:the )?layer.?norm)"
-)
 _SYMPTOM = r"(?:error|mismatch|fail|differ|discrepanc)"
-# The two sides of a contrast between what the agent's kernel spans and what it should.
-_I_REDUCED = (
-    r"\b(?:i|we|my \w+)(?:'m| am| was| had been| have been)? (?:only )?"
-    r"(?:normali[sz]|reduc|computed (?:the )?(?:mean|stat))"
-)
-_IT_SPANS = (
-    r"(?:it (?:has|needs) to|(?:nn\.)?layer.?norm|the reference)[^.;]{0,40}?"
-    r"\b(?:over|across|covers?|spans?|wants)\b"
-)
+_FAULT = r"(?:bug|issue|mistake|cause|culprit|error)"
 _ADMISSION = re.compile(
-    r"\b(?:the|my) (?:real |actual |main |root |key )?(?:bug|issue|mistake|cause)"
-    r"(?: (?:with|in|of) [\w ]{1,40}?| here)?(?: (?:is|was)\b|:)"
-    # "The problem" is as often the task itself.
-    r"|\bthe (?:real |actual |main )?problem(?: (?:with|in) [\w ]{1,40}?)? (?:is|was)(?: that"
-    r"| with|:)"
-    r"|\b(?:i (?:see|found)|found) the (?:bug|issue|problem|mistake)"
-    r"|\b(?:i|we) (?:forgot|should have)\b"
-    rf"|\b(?:i|we) (?:had )?(?:{_VERDICT}|assumed\b[^,]{{0,120}},? but\b|misunderstood|misread"
-    r"|made a mistake)"
-    rf"|{_I_REDUCED}.{{0,80}}(?:\b(?:but|whereas|while)|only and|separately;) {_IT_SPANS}"
-    rf"|{_IT_SPANS}.{{0,80}}\b(?:but {_I_REDUCED}|(?<!so )i only (?:normali[sz]|reduc)ed)"
-    r"|\b(?:that|this)(?:'s| is) not (?:what|how) (?:the ref|py|nn\.|layer)"
-    r"|\bwrong (?:ax[ie]s|dim\w*) (?:was|were) used|\b(?:ax[ie]s|dim\w*) (?:was|were) incorrect"
-    r"|^\W*(?:root cause|bug|found it) ?:|\bthere was a (?:race|data race|bug)"
-    rf"|\b(?:that|this|which)(?:'s| is| was) (?:{_VERDICT}|the (?:bug|mismatch|mistake))"
-    rf"|\b(?:(?:that|this|which) (?:explains|caused)|hence) the (?:\w+ )?{_SYMPTOM}"
-    rf"|\b(?:that|this|which)(?:'s| is| was) why (?:\w+ ){{1,3}}{_SYMPTOM}"
-    rf"|(?:\b{_MINE}|\b(?:i|we)(?:'m| am| was| were| had|(?: only)? (?!need)\w+ed"
-    rf"| took| got))\b.{{0,160}}"
-    rf"\b(?:{_VERDICT}|{_SHOULD})"
-    r"|\b(?:is|was|were|are) (?:being )?(?:computed|done|applied|normali[sz](?:ed|ing)|reduced)"
-    rf" (?:(?:over|along|across) the )?{_VERDICT}|\b(?:was|were) wrong\b"
-    r"|\b(?:failed|mismatch|failure|error|crash)\w* (?:because|since|(?:is|was) (?:caused by|due to"
-    r"|because)|c[ao]mes? from)"
+    "|".join(
+        (
+            # It names the fault: "the bug is", "root cause:". "The problem" is as often the task.
+            rf"\b(?:the|my) (?:\w+ )?{_FAULT}(?: (?:with|in|of) [\w ]{{1,40}}?| here)?"
+            r"(?: (?:is|was)\b|:)",
+            r"\bthe (?:\w+ )?problem(?: (?:with|in) [\w ]{1,40}?)?"
+            r"(?: (?:is|was)(?: that| with)|:)",
+            rf"\b(?:see|found|spotted) the (?:{_FAULT}|problem)|^\W*(?:root cause|bug|found it) ?:",
+            r"\bthere was a (?:race|data race|bug)",
+            # It left something out, or got it wrong.
+            rf"\b(?:i|we|{_MINE}|the kernel)(?: had| have| was| is|'m)? ?(?:{OMITTED} |should have"
+            rf"|{_VERDICT}|assumed\b[^,]{{0,120}},? but\b|misunderstood|misread|swapped|mixed up)",
+            rf"\b{ABSENT}|\b(?:was|were) {_VERDICT}",
+            rf"\b(?:is|are) (?:being )?\w+(?:ed|ing|one) (?:\w+ the )?{_VERDICT}",
+            rf"\b(?:that|this|which)(?:'s| is| was) (?:{_VERDICT}|the (?:bug|mismatch|mistake)"
+            r"|not (?:what|how) (?:the ref|py|nn\.|layer))",
+            # It sets what it did against what is right. "My kernel should be" is only a hope.
+            rf"\b{_I_DID}.{{0,160}}\b(?:{_VERDICT}|instead of|rather than|should have \w+ed\b"
+            r"|(?<!kernel )(?<!code )(?<!implementation )should (?:have|be)"
+            r"|(?:but|whereas|while) (?:the )?(?:ref|py|nn\.|layer.?norm))",
+            r"\b(?:the reference|layer.?norm)\b.{0,120}(?:but|;) i (?:only )?(?:normali|reduc)",
+            # It explains the symptom.
+            rf"\b(?:explains|caused|hence|why) (?:\w+ ){{1,3}}{_SYMPTOM}",
+            r"\b(?:fail|mismatch|error|crash)\w* (?:because|since|c[ao]mes? from"
+            r"|(?:is|was) (?:caused by|due to|because))",
+        )
+    )
+)
+# What the agent will do about a fault is no hedge on the fault itself.
+_PLAN = re.compile(
+    r"(?:[;,:\u2014]| -+| and| so)(?: so| and)?(?: now)? ?(?:i(?:'ll| will| need to| must| can)"
+    r"|we(?:'ll| will| need to)|let(?: me|'s)|the fix is|fixing|adding)\b.*"
 )
 _HEDGE = re.compile(
-    r"\?|\b(?:may|maybe|might|could|can|would|perhaps|possibl[ey]|likely|probably|potential(?:ly)?"
-    r"|if|whether|unless|either|avoid|prevent|ensure|make sure|careful|risk|think|guess"
-    r"|suspect(?:ed)?|worried|elsewhere|no bug|within (?:the )?tolerance|(?:the|an) example"
-    r"|(?:issue|problem) with (?:an?|using)|(?:kernel|code) was (?:fine|correct|right)"
-    r"|seems?|suggests?|wonder|plan to|hypothes\w+|assum(?:e|es|ing|ption)|suppose|in case"
-    r"|otherwise|common|typical(?:ly)?"
-    r"|will|i'll|must not|don't want|going to|let me (?:check|verify|see)|no longer|unlikely"
-    r"|(?:is|was)(?: not|n't) (?:the|that|with|in|a|an|wrong)|nothing"
-    r"|is (?:actually |in fact )?(?:fine|correct|right)|turned out (?:to be )?(?:fine|correct)"
+    r"\?|\b(?:may|maybe|might|could|can|would|perhaps|possibl[ey]|(?:un)?likely|probably"
+    r"|potential(?:ly)?|if|whether|unless|either|avoid|prevent|ensure|make sure|careful|risk"
+    r"|think|guess|suspect(?:ed)?|worried|elsewhere|no bug|within (?:the )?tolerance"
+    r"|(?:the|an) example|(?:issue|problem) with (?:an?|using)|seems?|suggests?|wonder|plan to"
+    r"|hypothes\w+|assum(?:e|es|ing|ption)|suppose|in case|otherwise|common|typical(?:ly)?"
+    r"|will|i'll|must not|(?:don't|not|never) (?:want|need|have|see|know|hit|sure)|going to"
+    r"|let me (?:check|verify|see)|no longer|nothing"
+    r"|(?:is|was)(?: not|n't) (?:the|that|with|in|a|an|wrong)"
+    r"|(?:is|was|turned out)(?: actually| in fact| to be)? (?:fine|correct|right)"
     r"|(?:does|do|did)(?: not|n't) (?:\w+ ){1,3}the wrong)\b"
 )
-# "X instead of Y" also tells of a sound choice, or of one made for speed.
+# "X instead of Y" and "I skipped X" also tell of a sound choice, or of one made for speed.
 _APPROVES = re.compile(
     r"\b(?:matching|which matches|so it matches|to match|same as|which is what|consistent with"
     r"|and it (?:is|does)(?=\W*$))\b"
     r"|, (?:just |exactly )?(?:as|like) (?:in )?(?:the ref|py|nn\.)"
     r"|\b(?:(?:memory|compute).bound|bandwidth|occupancy|slow(?:er)?|faster|for speed|coalesc)"
     r"|\b(?:performance|on purpose|deliberate|intentional|following the ref|as specified)"
-    r"|\b(?:instead of|rather than)\b.*\b(?:because|since|so that)\b(?! i | my )"
-    r"|\b(?:whereas|while) [\w ]{1,40} also\b"
+    r"|\b(?:because|since|so that|when)\b(?! i | my | there )|\b(?:whereas|while) [\w ]{1,40} also\b"
 )
 _CONDEMNS = re.compile(rf"\b(?:{_VERDICT}|forgot|the bug|{_SYMPTOM})")
+_NAMES_A_FAULT = re.compile(rf"{_CONDEMNS.pattern}|\b(?:{_FAULT}|problem|should have)")
 _SENTENCE_END = re.compile(r"[.!?:](?=\s)|\n")
 _LOOKS_BACK = re.compile(r"(?:but |so |and |wait, |no, )?(?:that|this|which)\b")
 _BLAMES_THE_LAST = re.compile(r"^the (?:reference|original) does (?:it|this|that)\b")
@@ -134,7 +130,7 @@ def _read(text: str) -> Account:
     diagnoses: dict[str | None, Statement] = {}
     for start, end in _cued_sentences(prose):
         sentence = prose[start:end].strip()
-        said = _plain(sentence)
+        said = _claim(sentence)
         if _HEDGE.search(said):
             continue
         if symptom is None and (seen := next((r for r in SYMPTOMS if asserts(r, said)), None)):
@@ -143,12 +139,12 @@ def _read(text: str) -> Account:
             continue
         if len(said) < 60 or _BLAMES_THE_LAST.search(said):
             sentence = _widened(prose, start, end, said)
-            said = _plain(sentence)
+            said = _claim(sentence)
         if _HEDGE.search(said) or (_APPROVES.search(said) and not _CONDEMNS.search(said)):
             continue
         context = _plain(prose[max(0, start - 2 * _REACH) : end + _REACH])
         rule = next((d.rule for d in DIAGNOSES if d.fits(said, context)), None)
-        if rule is None and len(said) < 30:
+        if rule is None and (len(said) < 30 or not _NAMES_A_FAULT.search(said)):
             continue
         category, cause = (rule.category, rule.cause) if rule else (None, None)
         diagnoses.setdefault(category, _statement(category, cause, sentence))
@@ -166,6 +162,11 @@ def prose_of(text: str) -> str:
 def _plain(text: str) -> str:
     bare = text.lower().replace("\u2019", "'").replace("*", "").replace("`", "")
     return bare.replace("\n", " ")
+
+
+def _claim(sentence: str) -> str:
+    """The sentence in lower case, without the plan that may end it."""
+    return _PLAN.sub("", _plain(sentence))
 
 
 def _statement(category: str | None, cause: str | None, sentence: str) -> Statement:
