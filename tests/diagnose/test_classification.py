@@ -58,7 +58,7 @@ runtime_exception/device_assert  RuntimeError: CUDA error: device-side assert tr
 runtime_exception/crash  bash: line 1: 77 Segmentation fault (core dumped) python t.py
 runtime_exception/  ZeroDivisionError: division by zero
 runtime_exception/  runtime_error: only square kernels work here
-runtime_exception/  started at 12:30:45\\ntimeout = 30\\nKeyError: 'weight'
+runtime_exception/missing_key  started at 12:30:45\\ntimeout = 30\\nKeyError: 'weight'
 runtime_exception/assertion  AssertionError: stride must be 1
 timeout/time_limit/unknown  Command timed out after 2m 0s
 timeout/time_limit/unknown  subprocess.TimeoutExpired: Command 'python t.py' timed out after 9 seconds
@@ -66,7 +66,7 @@ wrong_shape/  AssertionError: The values for attribute 'shape' do not match: [2]
 wrong_values/  E   AssertionError: Tensor-likes are not close!\\nE   Greatest absolute difference: 0.5 at
 wrong_values/  >   assert torch.allclose(a, b)\\nE   assert False\\nE    +  where False = <built-in method allclose>()
 wrong_values/  Traceback (most recent call last):\\n  File "t.py", line 3, in <module>\\n    assert torch.allclose(a, b)\\nAssertionError
-wrong_values/small_difference  correctness: False, max diff 3.1e-04
+wrong_values/small_difference/unknown  correctness: False, max diff 3.1e-04
 wrong_values/  >   assert (a - b).abs().max() < 1e-3\\nE   assert tensor(0.5) < 0.001\\nt.py:9: AssertionError
 runtime_exception/  RuntimeError: cuLaunchKernel gave error code 400
 wrong_values/  3  INCORRECT_NUMERICAL  -  -
@@ -206,9 +206,9 @@ def test_triton_reason_is_under_the_echoed_source():
     [
         (900, 70, "", "oversized_allocation", "agent"),
         (12, 5, "y = model_new(*inputs)", "shared_gpu", "environment"),
-        (12, 70, "y = model_new(*inputs)", None, "agent"),
+        (12, 70, "y = model_new(*inputs)", "process_filled_gpu", "agent"),
         (12, 70, "if not torch.allclose(", "harness_allocation", "harness"),
-        (12, 70, "", None, "unknown"),
+        (12, 70, "", "process_filled_gpu", "unknown"),
     ],
 )
 def test_who_ran_out_of_memory(asked, own, frame, cause, blame):

@@ -7,9 +7,13 @@ CAUSES: dict[str, dict[str, str]] = {
         "fence_in_extension": "The fence is inside the C++ or CUDA string.",
     },
     "syntax_error": {
-        "python_syntax": "Python's own message is in the log.",
+        "python_syntax": "The source is not valid Python.",
         "syntax_or_missing_class": "The harness gives one message for a syntax error and for a "
         "missing `ModelNew`, and the source is absent or does not say which.",
+    },
+    "degenerate_output": {
+        "repetition_loop": "The text ends in one phrase or block, repeated over and over.",
+        "gibberish": "The text ends in a mixture of many alphabets.",
     },
     "truncated_code": {"output_limit": "The provider cut the response short."},
     "compile_error": {
@@ -43,6 +47,11 @@ CAUSES: dict[str, dict[str, str]] = {
         "triton_dot_shape": "The operands of `tl.dot` are too small or do not fit.",
         "triton_type_change": "A variable changes type or shape across a branch or loop.",
         "triton_unsupported": "The kernel uses Python that Triton does not compile.",
+        "triton_indexing": "A Triton block is indexed or sliced like a tensor.",
+        "triton_grid_axis": "The kernel asks for a fourth grid axis, and Triton has three.",
+        "triton_pointer": "A load or store is given offsets or values in place of pointers.",
+        "traceback_cut": "Triton's compiler raised, and the log cuts the traceback before its "
+        "message.",
         "triton_backend": "Triton's own passes failed.",
         "library_not_built": "The extension's `.so` is missing. Its build failed earlier or in "
         "another process, and that output is lost.",
@@ -52,6 +61,8 @@ CAUSES: dict[str, dict[str, str]] = {
         "undefined_symbol": "A function is declared, but no definition has the same signature.",
         "multiple_definition": "A function is defined in both `cpp_sources` and `cuda_sources`.",
         "duplicate_module": "`cuda_sources` has a `PYBIND11_MODULE`, and `functions` adds one.",
+        "entry_not_exported": "The extension built, but does not bind the function that the "
+        "harness calls.",
         "no_module_definition": "There is neither a `PYBIND11_MODULE` nor `functions`.",
         "library_not_found": "The linker can't find a library that was asked for.",
     },
@@ -71,7 +82,8 @@ CAUSES: dict[str, dict[str, str]] = {
     "launch_error": {
         "invalid_configuration": "The grid or block is empty or too large.",
         "too_many_resources": "The block needs more registers than a multiprocessor has.",
-        "invalid_argument": "Often too much dynamic shared memory, or too large a grid.",
+        "invalid_argument": "A launch argument is invalid, often too much dynamic shared memory or "
+        "too large a grid.",
     },
     "dtype_mismatch": {
         "unexpected_dtype": "An operation got one element type and wanted another.",
@@ -81,10 +93,12 @@ CAUSES: dict[str, dict[str, str]] = {
         "oversized_allocation": "One allocation is larger than the whole GPU.",
         "shared_gpu": "Other processes held over 2 GiB, and without them it would have fitted.",
         "harness_allocation": "The reference or the comparison ran out, not the kernel.",
+        "process_filled_gpu": "The evaluation's own tensors left no room for another.",
         "host_memory": "The host's memory ran out.",
     },
     "timeout": {
-        "time_limit": "The harness's limit, which usually covers the build and the reference too.",
+        "time_limit": "The harness's time limit was hit. It usually covers the build and the "
+        "reference too.",
         "build_timeout": "The build ran out of time.",
         "profiler_timeout": "The profiler ran out of time.",
         "watchdog": "The driver stopped a kernel that ran too long.",
@@ -98,21 +112,39 @@ CAUSES: dict[str, dict[str, str]] = {
         "device_mismatch": "A tensor is on the wrong device.",
         "not_contiguous": "A tensor is not contiguous where it must be.",
         "index_error": "An index is out of range.",
+        "missing_key": "A dictionary has no such key.",
+        "rejected_value": "A check of the arguments refused them.",
+        "wrong_type": "A Python value has the wrong type for its use.",
+        "traceback_cut": "Python raised, and the log cuts the traceback before its message.",
         "missing_file": "A file that the source reads or builds is not there.",
         "autograd": "Autograd was used where there is no graph, or used wrongly.",
         "assertion": "An `assert` failed.",
         "device_assert": "An assertion failed on the GPU.",
         "device_fault": "The GPU stopped the kernel for another fault than a bad address.",
-        "cuda_error": "Another CUDA error; the signature says which.",
+        "cuda_error": "CUDA reported an error.",
         "library_error": "cuBLAS, cuDNN or a library like them returned an error.",
         "collective_error": "NCCL or the process group failed.",
         "crash": "The process died of a fault in host code.",
         "killed": "The process was killed, or vanished without a result.",
         "no_diagnostic": "The log says that it raised, but not what.",
     },
+    "wrong_shape": {
+        "wrong_size": "An axis has another length than the reference's.",
+        "wrong_rank": "An axis is missing, or was not reduced.",
+        "not_reshaped": "The number of elements is right, and the number of axes is not.",
+        "swapped_axes": "The axes are in another order.",
+        "not_a_tensor": "The kernel returned something other than a tensor.",
+    },
     "wrong_values": {
-        "small_difference": "The largest error is under 0.001. Rounding, TF32 in the reference or "
-        "an approximation can do that, so re-run these first.",
+        "small_difference": "The largest error is under 0.001, or at most twice the tolerance. "
+        "Rounding, TF32 in the reference or an approximation can do that, so the blame is unknown.",
+        "huge_difference": "The largest error is over 1e15, as from unwritten memory.",
+        "some_trials_pass": "Some trials match and others do not.",
+        "uniform_difference": "The mean error is within 2% of the largest.",
+        "widespread_difference": "The mean error is at least a twentieth of the largest, or at "
+        "least a tenth of the elements differ.",
+        "localized_difference": "The mean error is at most a hundredth of the largest, or under a "
+        "tenth of the elements differ.",
         "integer_mismatch": "Integer outputs differ, and the harness crashed in saying so.",
     },
     "policy_violation": {
@@ -136,6 +168,8 @@ CAUSES: dict[str, dict[str, str]] = {
         "unknown_tool": "There is no tool of that name.",
         "bad_arguments": "The arguments are missing or do not parse.",
         "bad_command": "The shell command is malformed, or names something that is not there.",
+        "triton_inline": "A Triton kernel is defined in `python -c` or on standard input, and "
+        "Triton needs its source in a file.",
         "call_limit": "The agent had used up its calls.",
     },
     "environment_error": {
@@ -148,27 +182,37 @@ CAUSES: dict[str, dict[str, str]] = {
         "no_network": "It needs a network, and had none.",
         "hardware_fault": "The GPU reported a hardware error.",
         "file_system": "The disk is full, read-only or failing.",
+        "compute_quota": "The service that runs evaluations reached its spending limit or quota.",
+        "kernel_not_found": "The agent wrote a kernel, and the harness did not find it.",
         "permission": "The profiler may not read the GPU's counters.",
         "compiler_killed": "The compiler was killed, usually for lack of memory.",
         "lock_contention": "Builds got in each other's way.",
-        "no_result": "The harness returned nothing and blamed a lock. KernelBench does that for "
+        "no_result": "The evaluation returned no result, so the kernel was never judged. "
+        "KernelBench does that for "
         'any build error that holds "lock", as `blockIdx` does, so the blame is unknown.',
         "worker_failed": "The harness's own worker failed.",
         "poisoned_context": "A CUDA fault from an earlier call surfaced in a mere build.",
         "source_unavailable": "The harness ran Triton source without a file.",
         "call_refused": "The user or the permission system stopped the call.",
     },
-    "reference_error": {"reference_raised": "The exception came from the problem's own code."},
+    "reference_error": {
+        "reference_raised": "The exception came from the problem's own code.",
+        "inputs_cast": "The harness cast integer inputs, such as token ids, to floating point.",
+        "output_not_comparable": "The reference returns several tensors, and the harness can "
+        "compare only one.",
+    },
     "provider_error": {
         "authentication": "The key is missing, wrong or expired.",
         "billing": "A quota, credit or usage limit was reached.",
         "rate_limit": "Too many requests were sent.",
         "context_length": "The conversation outgrew the model's context.",
         "content_filter": "A content filter refused the request.",
-        "empty_generation": "The model returned nothing.",
+        "empty_generation": "The request to the model returned no text.",
         "unavailable": "The service was overloaded or failed.",
         "connection": "The connection failed or timed out.",
         "bad_request": "The provider rejected the request.",
     },
-    "unclassified": {"no_diagnostic": "The call failed without any output."},
+    "unclassified": {
+        "no_diagnostic": "The call failed, and the log holds no message that says why."
+    },
 }

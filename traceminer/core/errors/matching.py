@@ -9,8 +9,15 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from traceminer.core.errors import rules as builtin
-from traceminer.core.errors.measures import explain_memory, largest_difference
-from traceminer.core.errors.origin import raised_before_forward, raised_by_reference
+from traceminer.core.errors.explanations import explain
+from traceminer.core.errors.memory import explain_memory
+from traceminer.core.errors.mismatches import explain_shape, explain_values, largest_difference
+from traceminer.core.errors.origin import (
+    FLOAT_INDICES,
+    escaped_evaluation,
+    raised_before_forward,
+    raised_by_reference,
+)
 from traceminer.core.errors.output import Diagnostic, Output, parse_output
 from traceminer.core.errors.rule import Rule
 from traceminer.core.errors.signatures import mask
@@ -19,8 +26,8 @@ from traceminer.core.taxonomy import CATEGORIES
 
 EVIDENCE_LIMIT = 500
 NO_OUTPUT = "The log holds no diagnostic for this failure."
-SMALL_DIFFERENCE = 1e-3
 
+_CUT_TRACEBACK = "The traceback ends before its exception."
 _SCANNED = 16_000
 _UNMATCHED = {"compiler": "compile_error", "triton": "compile_error", "linker": "link_error"}
 # These surface at a later call than the one that caused them, or end the process.
@@ -52,25 +59,35 @@ class Classification:
     signature: str = ""
     difference: float | None = None  # the largest error, for a mismatch
     has_location: bool = False
+    explanation: str = ""  # one plain sentence
 
 
 def classify_output(
-    text: str, built: bool | None = None, *, from_kernel: bool = False
+    text: str,
+    built: bool | None = None,
+    *,
+    from_kernel: bool = False,
+    tolerance: float | None = None,
 ) -> Classification:
     """Classify the output of a failed build or run by its first real diagnostic.
 
     The other arguments are what is known apart from the text: whether the kernel had loaded,
-    and that the error came from the kernel's own process and so is not the reference's.
+    that the error came from the kernel's own process and so is not the reference's, and the
+    tolerance of the comparison.
     """
     output = parse_output(text)
     found = output.diagnostic and _by_diagnostic(output.diagnostic, output)
     found = found or (output.raised and _by_diagnostic(output.raised, output))
     found = _with_context(found or _by_any_line(output, built), output, built, from_kernel)
+    if found.category == "wrong_values" and found.cause is None:
+        found = _with_difference(found, output, tolerance)
+    quoted = "" if found.evidence in (NO_OUTPUT, _CUT_TRACEBACK) else found.evidence
     compiler = output.diagnostic is not None and output.diagnostic.kind in ("compiler", "triton")
     return replace(
         found,
         evidence=found.evidence[:EVIDENCE_LIMIT],
         signature=_signature(found),
+        explanation=found.explanation or explain(found.category, found.cause, quoted),
         has_location=compiler or bool(output.frames) or found.cause == "python_syntax",
     )
 
@@ -136,11 +153,20 @@ def _by_any_line(output: Output, built: bool | None) -> Classification:
     # "Correct: false" is true of a kernel that never built, too.
     if not unbuilt and (found := _scan(builtin.VERDICTS, details)):
         return found
+    if output.frames and not output.diagnostic and not any(map(_TROUBLE.search, details)):
+        return _cut_traceback(output)
     said = output.diagnostic.line if output.diagnostic else _most_telling(details)
     if unbuilt and not said:
         return replace(_classified(builtin.SILENT_BUILD, NO_OUTPUT, ""), blame="unknown")
     cause = None if said else "no_diagnostic"
     return Classification("unclassified", cause, "unknown", said or NO_OUTPUT, said)
+
+
+def _cut_traceback(output: Output) -> Classification:
+    """Stack frames without their exception still show how far the kernel got."""
+    in_triton = "triton/compiler/" in output.frames or "in _do_compile" in output.frames
+    rule = Rule("compile_error" if in_triton else "runtime_exception", "traceback_cut", "")
+    return _classified(rule, _CUT_TRACEBACK, "traceback cut short")
 
 
 def _most_telling(lines: list[str]) -> str:
@@ -181,10 +207,10 @@ def _with_context(
     """Correct a classification by what surrounds the diagnostic: figures, frames and headlines."""
     category = found.category
     if category == "out_of_memory" and found.cause is None:
-        cause, blame = explain_memory(found.evidence, output.frames)
-        return replace(found, cause=cause, blame=blame)
-    if category == "wrong_values":
-        return _with_difference(found, output)
+        cause, blame, explanation = explain_memory(found.evidence, output.frames)
+        return replace(found, cause=cause, blame=blame, explanation=explanation)
+    if category == "wrong_shape" and (shape := explain_shape(found.evidence)):
+        return replace(found, cause=shape[0], explanation=shape[1])
     if category == "syntax_error" and "\n```" in output.frames:
         return _recast(found, "code_fence")
     if category not in ("runtime_exception", "dtype_mismatch", "load_error"):
@@ -195,6 +221,8 @@ def _with_context(
     in_report = "avg_diff" in output.frames or not output.frames
     if in_report and not from_kernel and "mean(): could not infer output dtype" in found.evidence:
         return _recast(found, "wrong_values", "integer_mismatch")
+    if not from_kernel and FLOAT_INDICES.search(found.evidence) and escaped_evaluation(output):
+        return _recast(found, "reference_error", "inputs_cast")
     if not from_kernel and raised_by_reference(output):
         return _recast(found, "reference_error", "reference_raised")
     in_call = from_kernel and built
@@ -203,14 +231,23 @@ def _with_context(
     return found
 
 
-def _with_difference(found: Classification, output: Output) -> Classification:
+def _with_difference(
+    found: Classification, output: Output, tolerance: float | None
+) -> Classification:
     difference = largest_difference(output.lines)
-    if difference is None:
-        return found
-    evidence = found.evidence
-    if difference.line not in evidence and evidence not in difference.line:
+    evidence, largest = found.evidence, difference.largest if difference else None
+    if difference and difference.line not in evidence and evidence not in difference.line:
         evidence = f"{evidence}\n{difference.line}"
-    if not math.isfinite(difference.largest):
-        return _classified(Rule("non_finite_output", None, ""), evidence, f"{found.message} (nan)")
-    cause = "small_difference" if 0 < difference.largest < SMALL_DIFFERENCE else None
-    return replace(found, cause=cause, evidence=evidence, difference=difference.largest)
+    if largest is not None and not math.isfinite(largest):
+        found = _classified(Rule("non_finite_output", None, ""), evidence, f"{found.message} (nan)")
+        said = f"The largest error is {largest}, so the output holds NaN or infinity"
+        return replace(found, explanation=f"{said}, as after an overflow or from unwritten memory.")
+    cause, explanation = explain_values(output.lines, largest, tolerance)
+    return replace(
+        found,
+        cause=cause,
+        blame="unknown" if cause == "small_difference" else found.blame,
+        evidence=evidence,
+        difference=largest,
+        explanation=explanation,
+    )

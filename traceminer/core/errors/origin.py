@@ -36,6 +36,22 @@ _REFERENCE_HEADLINE = re.compile(
 )
 
 
+# What torch's own operators say when they are given floats as indices or class labels.
+FLOAT_INDICES = re.compile(
+    r"'indices' to have one of the following scalar types.{0,40}(?:Float|Half|BFloat16)"
+    r"|tensors used as indices must be|Expected dtype int(?:32/int)?64 for index"
+    r"|\"nll_loss\w*\" not implemented for '(?:Float|Half|BFloat16)'"
+    r"|only applicable to index tensor"
+)
+
+
+def escaped_evaluation(output: Output) -> bool:
+    """Whether the error was raised outside the harness's guard around the kernel."""
+    return raised_by_reference(output) or any(
+        line.startswith("other_error:") for line in output.lines
+    )
+
+
 def raised_by_reference(output: Output) -> bool:
     if any(_REFERENCE_HEADLINE.match(line) for line in output.lines[:3]):
         return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Literal
 
 Kind = Literal["compiler", "linker", "triton", "exception", "message"]
@@ -23,6 +23,7 @@ _NOISE = re.compile(
     r"|(?:WARNING|Warning|warning|Remark)\b|(?:\S+ )?(?:\w*Warning|warning(?: #\S+)? ?|note):"
     r"|(?:\S*/)?(?:nvcc|hipcc|[\w-]*[cg]\+\+) -|warnings\.warn"
 )
+_PYTHON_WARNING = re.compile(r"\S+:\d+: \w*Warning: ")  # its source line is echoed under it
 _FRAME = re.compile(r'File "([^"]*)", line \d+(?:, in (\S+))?')
 _COMPILER = re.compile(
     r"(?<![^\s/:'\"])(?:"
@@ -81,10 +82,10 @@ def parse_output(text: str) -> Output:
     lines: list[str] = []
     frames: list[str] = []
     frame_indent: int | None = None
-    for line in raw:
+    for above, line in pairwise(["", *raw]):
         stripped = line.strip()
         indent = len(line) - len(line.lstrip())
-        if not stripped:
+        if not stripped or (indent == 2 and _PYTHON_WARNING.match(above)):
             continue
         if 'File "' in line and _FRAME.match(stripped):
             frames.append(stripped)
@@ -96,7 +97,7 @@ def parse_output(text: str) -> Output:
             if not _NOISE.match(stripped):
                 lines.append(stripped)
     exceptions = _exceptions(lines)
-    raised = _last_of_first_chain(lines, exceptions)
+    raised = _escaped(lines, exceptions)
     diagnostic = (
         _from_toolchain(raw) or _from_triton(raw, exceptions) or _from_field(lines, exceptions)
     )
@@ -190,11 +191,11 @@ def _exceptions(lines: list[str]) -> list[Diagnostic]:
     return [found for found in raised if not _WRAPPER.search(found.exception or "")]
 
 
-def _last_of_first_chain(lines: list[str], raised: list[Diagnostic]) -> Diagnostic | None:
-    """Python prints the exception that escaped last, after those that were handled."""
-    links = sum(line.startswith("During handling of the above") for line in lines)
-    spoken = [found for found in raised if found.message] or raised
-    return spoken[min(links, len(spoken) - 1)] if spoken else None
+def _escaped(lines: list[str], raised: list[Diagnostic]) -> Diagnostic | None:
+    """The exception that escaped. Python prints it after those that were handled."""
+    links = [at for at, line in enumerate(lines) if line.startswith("During handling of the above")]
+    candidates = [*(_exceptions(lines[links[-1] :]) if links else ()), *raised]
+    return next((found for found in candidates if found.message), next(iter(candidates), None))
 
 
 def _from_triton(raw: list[str], raised: list[Diagnostic]) -> Diagnostic | None:

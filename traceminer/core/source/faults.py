@@ -7,6 +7,7 @@ import re
 import warnings
 from typing import NamedTuple
 
+from traceminer.core.source.degeneration import find_degeneration
 from traceminer.core.source.entry import defined_entry
 from traceminer.core.source.slips import find_slip
 from traceminer.core.source.syntax import parse, source_lines
@@ -22,8 +23,26 @@ class SourceFault(NamedTuple):
     line: int | None = None
 
 
+def degenerate_fault(code: str) -> SourceFault | None:
+    """A repetition loop or gibberish at the end of a source that it leaves unusable."""
+    parsed = parse(code)
+    entry = defined_entry(code)
+    if parsed.error is None and entry and _RETURN.search(code.partition(entry)[2]):
+        return None
+    # A helper file may well end in a table of numbers. Only comments can loop and still parse.
+    if parsed.error is None and not code.rstrip().rpartition("\n")[2].lstrip().startswith("#"):
+        return None
+    found = find_degeneration(code)
+    if found is None:
+        return None
+    evidence = f"The source ends in {found.description}."
+    return SourceFault("degenerate_output", found.cause, evidence, len(source_lines(code.rstrip())))
+
+
 def slip_fault(code: str) -> SourceFault | None:
-    """A fence, prose or markup around source that is otherwise whole."""
+    """A fence, prose or markup around source that is otherwise whole, or a degenerate ending."""
+    if degenerate := degenerate_fault(code):
+        return degenerate
     slip = find_slip(code)
     if slip is None:
         return None
@@ -40,6 +59,8 @@ def parse_fault(code: str) -> SourceFault | None:
     parsed = parse(code)
     if parsed.error is None:
         return None
+    if degenerate := degenerate_fault(code):
+        return degenerate
     lines = source_lines(code.rstrip())
     line = min(parsed.line or 1, len(lines))
     evidence = f"{parsed.error}. Line {line}: {lines[line - 1].strip()[:120]}"

@@ -12,13 +12,14 @@ from traceminer.core.errors.rules import (
 )
 
 _ANY_LINE = (
-    provider.RULES
-    + machine.RULES
-    + procedure.RULES
-    + triton.RULES
-    + runtime.RULES
-    + python.RULES
-    + results.RULES
+    machine.COMPUTE_QUOTA,
+    *provider.RULES,
+    *machine.RULES,
+    *procedure.RULES,
+    *triton.RULES,
+    *runtime.RULES,
+    *python.RULES,
+    *results.RULES,
 )
 
 # By the kind of diagnostic. A fault of the machine can look like any of them, so it goes first.

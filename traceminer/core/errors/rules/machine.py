@@ -15,6 +15,11 @@ def _rule(cause: str, pattern: str, blame: Blame = "environment") -> Rule:
     return Rule("environment_error", cause, pattern, blame)
 
 
+# It reads like a model provider's billing error, so it is tried before those.
+COMPUTE_QUOTA = _rule(
+    "compute_quota", r"(?i)workspace billing cycle spend limit|GPU quota (?:\w+ )?exceeded"
+)
+
 RULES = (
     _rule(
         "abi_mismatch",
@@ -82,7 +87,7 @@ RULES = (
     _rule(
         "no_result",
         r"(?:eval|evaluator|evaluation|eval_kernel_against_ref) returned None|NoneEvalResult"
-        r"|persistent build/lock contention",
+        r"|persistent build/lock contention|No evaluation results",
         "unknown",
     ),
     _rule(

@@ -45,7 +45,7 @@ RULES = (
         "empty_generation",
         r"(?i)\bempty (?:generation|completion|(?:model |llm )response)"
         r"|(?:model|llm|provider) returned (?:an )?(?:empty|no content|nothing)"
-        r"|generation (?:is|was) empty",
+        r"|generation (?:is|was) empty|^(?:error: )?generation failed\W*$",
     ),
     _rule("unavailable", r"(?i)overloaded_error|InternalServerError|" + _status(r"5\d\d")),
     _rule("connection", r"API(?:Connection|Timeout)Error|stream disconnected before completion"),

@@ -37,6 +37,7 @@ RULES = (
     Rule(
         "load_error", "library_not_loaded", r"/(\w+)/\w*\.{3,4}(?:so\S*)?$|^/\S+\.\.\.$", "unknown"
     ),
+    Rule("link_error", "entry_not_exported", r"Exported symbol \S+ not found"),
     Rule("link_error", "no_module_definition", r"does not define module export function"),
     Rule(
         "load_error",
@@ -52,6 +53,17 @@ RULES = (
         r"\bload(?:_inline)?\(\) (?:missing|got|takes)|Expected 'functions' to be",
     ),
     Rule("load_error", "constructor_signature", r"__init__\(\) (?:missing|got|takes)"),
+    Rule(
+        "wrong_shape",
+        "not_a_tensor",
+        r"\b(?:allclose|isclose)\(\): argument 'other' .{0,20}must be Tensor",
+    ),
+    # Harnesses pass the reference's output first.
+    Rule(
+        "reference_error",
+        "output_not_comparable",
+        r"\b(?:allclose|isclose)\(\): argument 'input' .{0,20}must be Tensor, not (?:tuple|list)",
+    ),
     _rule(
         "wrong_arguments",
         r"incompatible function arguments|required (?:positional|keyword-only) argument"
@@ -87,6 +99,9 @@ RULES = (
         r"does not require grad|save_for_backward|leaf Variable|Legacy autograd function"
         r"|backward through the graph|on Tensor that requires grad",
     ),
+    _rule("missing_key", r"^KeyError"),
+    _rule("rejected_value", r"(?i)^ValueError: .*\b(?:must (?:be|have)|expected|only supports?)\b"),
+    _rule("wrong_type", r"^TypeError: .*(?:object|operand)"),
     _rule("index_error", r"^IndexError|index .{0,30}out of (?:range|bounds)"),
     # PopcornBench prints any warnings in place of the exception's message.
     Rule("load_error", "library_not_loaded", r"FAILED: ImportError\.$", "unknown"),

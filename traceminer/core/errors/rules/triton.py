@@ -22,6 +22,7 @@ RULES = (
     _rule(
         "triton_dot_shape",
         r"Input shapes should have M >=|must be >= 16|not compatible for matmul"
+        r"|Both inputs must be (?:either )?2D"
         r"|input and other must have equal reduction",
     ),
     _rule(
@@ -33,10 +34,13 @@ RULES = (
         r"Cannot make_shape_compatible|Cannot broadcast, (?:rank|the expanded)"
         r"|(?:Mask|Value) argument cannot be block type",
     ),
+    _rule("triton_indexing", r"unsupported tensor index"),
+    _rule("triton_grid_axis", r"(?:program_id|num_programs) axis must be"),
+    _rule("triton_pointer", r"Unsupported ptr type|Pointer argument of \w+ instruction"),
     _rule("no_such_member", r"module 'triton[\w.]*' has no attribute"),
     _rule(
         "triton_unsupported",
-        r"unsupported AST node type|unsupported tensor index|Did you forget to add @triton\.jit"
+        r"unsupported AST node type|Did you forget to add @triton\.jit"
         r"|Cannot have `return` statements inside|UnsupportedLanguageConstruct"
         r"|Unsupported function referenced|Cannot call @triton\.jit'd outside",
     ),
@@ -46,7 +50,8 @@ RULES = (
         r"PassManager::run failed|Internal Triton PTX codegen error|LLVM ERROR",
         "unknown",
     ),
-    # A harness that runs source with exec() gives Triton no file to read.
+    # A harness that runs source with exec() gives Triton no file to read. Where the agent's own
+    # command did that, diagnose/calls.py corrects the blame.
     Rule(
         "environment_error",
         "source_unavailable",
@@ -64,5 +69,5 @@ INSIDE_KERNEL_RULES = (
     _rule("no_such_member", r"has no attribute"),
     _rule("static_assertion", r"CompileTimeAssertionFailure"),
     _rule("no_matching_overload", r"unexpected keyword argument|positional argument"),
-    _rule("type_mismatch", r"(?i)dtype|IncompatibleType|Unsupported ptr type|invalid operands"),
+    _rule("type_mismatch", r"(?i)dtype|IncompatibleType|invalid operands"),
 )
