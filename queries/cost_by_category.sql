@@ -1,5 +1,5 @@
--- Output tokens and time spent on attempts that failed. No turn is counted twice.
--- The sums cover only the failures whose log records tokens or time.
+-- Turns, tokens, time and money spent from each failure to its fix or the end. No turn is counted twice.
+-- The sums cover only the failures whose log records them. input_tokens leaves out cached_tokens.
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level
@@ -12,7 +12,12 @@ SELECT
     count(cost_tokens) AS with_tokens,
     round(sum(cost_tokens))::BIGINT AS output_tokens,
     count(cost_seconds) AS with_time,
-    round(sum(cost_seconds), 1) AS seconds
+    round(sum(cost_seconds), 1) AS seconds,
+    round(sum(cost_turns), 1) AS turns,
+    round(sum(cost_input_tokens))::BIGINT AS input_tokens,
+    round(sum(cost_cached_tokens))::BIGINT AS cached_tokens,
+    count(failures.cost_usd) AS with_usd,
+    round(sum(failures.cost_usd), 4) AS usd
 FROM failures JOIN transcripts USING (transcript_id)
 WHERE ($run IS NULL OR run = $run)
     AND ($model IS NULL OR model = $model)

@@ -8,7 +8,7 @@
 -- $limit = 20: how many
 SELECT
     transcript_id, turn_index, kernel_id, line, model, level, problem,
-    category, cause, basis, blame, evidence
+    category, cause, basis, blame, evidence, explanation
 FROM failures JOIN transcripts USING (transcript_id)
 WHERE ($run IS NULL OR run = $run)
     AND ($model IS NULL OR model = $model)

@@ -1,4 +1,5 @@
 -- Failures that a changed kernel fixed, with both kernels. `traceminer export fixes` adds the code.
+-- A row with `workaround` true is no fix: the later kernel passed by a shortcut, or a re-run failed it.
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level
@@ -8,9 +9,9 @@
 SELECT
     finding_id, transcript_id, run, model, level, problem, category, cause, blame, basis, evidence,
     call_id, kernel_id, fix_call_id, fix_kernel_id, turns_to_fix, tokens_to_fix, seconds_to_fix,
-    finding_id IN (SELECT finding_id FROM workarounds) AS workaround
+    workaround IS NOT NULL AS workaround, explanation
 FROM failures JOIN transcripts USING (transcript_id)
-WHERE fixed AND kernel_id <> fix_kernel_id
+WHERE kernel_id <> fix_kernel_id AND scratch IS NOT true
     AND ($run IS NULL OR run = $run)
     AND ($model IS NULL OR model = $model)
     AND ($level IS NULL OR level = $level::BIGINT)

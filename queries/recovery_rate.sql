@@ -1,6 +1,6 @@
 -- How often each category was fixed later in its transcript, and what the fix took.
 -- percent_fixed is over the failures for which the log can tell. percent_of_retried leaves out
--- those after which the agent had no other try, as in every single-shot run.
+-- those after which the agent had no other try, as in every single-shot run. A workaround is not a fix.
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level
@@ -17,7 +17,8 @@ SELECT
     round(100 * avg(fixed::INT) FILTER (fixed OR call_index < last_try), 1) AS percent_of_retried,
     median(turns_to_fix) AS median_turns,
     median(tokens_to_fix) AS median_tokens,
-    round(median(seconds_to_fix), 1) AS median_seconds
+    round(median(seconds_to_fix), 1) AS median_seconds,
+    count(workaround) AS workarounds
 FROM failures JOIN transcripts USING (transcript_id)
 LEFT JOIN (
     SELECT call_id, call_index, max(call_index) OVER (PARTITION BY transcript_id) AS last_try

@@ -15,7 +15,7 @@ from traceminer.store.database import connect
 def test_headlines_say_what_goes_wrong_what_it_costs_and_what_was_overturned(report):
     wrong, cost, trust = map(words, parse(report / "index.html").css(".headline"))
     assert "compile_error 3 of 6 failures (50%), in 3 of 6 transcripts" in wrong
-    assert "500 of 1,400 logged output tokens, and 50.0 s of 140.0 s" in cost
+    assert "700 of 1,400 logged output tokens, and 70.0 s of 140.0 s" in cost
     assert "3 of 6 overturned Re-runs have checked 6 of 14 logged verdicts" in trust
     assert "wrongly passed 2 and wrongly failed 1" in trust
     assert "2 of the 8 logged as correct looks suspect" in trust

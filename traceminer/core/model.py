@@ -188,17 +188,25 @@ class Finding:
     is_failure: bool = False
     severity: Severity | None = None  # None for the usual one of its category and blame
 
+    explanation: str | None = None  # one plain sentence, for a failure
+
     # What became of a failure. `fixed` is None where the log can't tell.
     fixed: bool | None = None
+    workaround: str | None = None  # why the pass in `fix_call_index` is no fix
     fix_call_index: int | None = None
     fix_kernel_id: str | None = None
     turns_to_fix: int | None = None
     tokens_to_fix: int | None = None
     seconds_to_fix: float | None = None
+    scratch: bool | None = None  # a script other than the solution failed
 
-    # Its share of the turn that made the failed attempt, so that sums count nothing twice.
-    cost_tokens: float | None = None
+    # Its share of the turns from its own to its fix or the end, so that sums count nothing twice.
+    cost_turns: float | None = None
+    cost_tokens: float | None = None  # output
+    cost_input_tokens: float | None = None  # not cached
+    cost_cached_tokens: float | None = None
     cost_seconds: float | None = None
+    cost_usd: float | None = None  # as logged
 
 
 @dataclass(slots=True)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from traceminer.core.model import Extraction, Finding, Kernel, ToolCall, Transcript
+from traceminer.core.source.similarity import essential_lines
 
 _INSPECTORS = re.compile(r"(?i)static|lint|profil|disassem|sanitiz|ncu|nsys")
-_EXTENSION_NAME = re.compile(r"""name ?= ?["']\w{1,200}["']""")
 _BUILDERS = re.compile(r"(?i)compile|build")
 
 
@@ -25,6 +25,7 @@ class KernelAttempt:
     stage: str | None = None  # of the failure
     difference: float | None = None  # the largest error, for a mismatch
     suspicions: Sequence[Finding] = ()  # what the code rules see in its kernel
+    scratch: bool = False  # it ran a probe or another script that is not the solution
 
     @property
     def kernel_id(self) -> str | None:
@@ -64,7 +65,7 @@ class KernelAttempt:
             (kernel.repaired_code or kernel.restored_code or kernel.code) if mended else kernel.code
             for kernel in (self.kernel, other.kernel)
         )
-        return all(mine == theirs for mine, theirs in zip_longest(*map(_essence, sources)))
+        return all(mine == theirs for mine, theirs in zip_longest(*map(essential_lines, sources)))
 
     def same_file(self, other: KernelAttempt) -> bool:
         """False only when the two are known to be about different files."""
@@ -77,13 +78,6 @@ class KernelAttempt:
         finding.call_index = self.index
         finding.kernel_id = self.kernel_id
         return finding
-
-
-def _essence(code: str) -> Iterator[str]:
-    """Less blank lines, comment lines and the extension's name, which agents change freely."""
-    for line in map(str.rstrip, code.split("\n")):
-        if line and not line.lstrip().startswith(("//", "# ")):
-            yield _EXTENSION_NAME.sub("", line) if "name" in line else line
 
 
 def attempts_of(transcript: Transcript, extraction: Extraction) -> list[KernelAttempt]:

@@ -5,13 +5,22 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from traceminer.core.model import Blame, Finding, Transcript
+from traceminer.core.errors.explanations import explain
+from traceminer.core.errors.origin import FLOAT_INDICES
+from traceminer.core.model import Blame, Finding, ToolCall, Transcript
+from traceminer.core.source.degeneration import Degeneration, find_degeneration
 from traceminer.diagnose.attempts import KernelAttempt
 from traceminer.diagnose.classifier import read_output, to_finding
 from traceminer.diagnose.ruleset import RuleSet
+from traceminer.diagnose.solutions import INLINE_PATH
 
 _STICKY = ("illegal_address", "misaligned_address", "device_assert", "device_fault")
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
+_MAKES_INTEGERS = re.compile(r"\brand(?:int|perm)\(|dtype=torch\.(?:long|int(?:32|64)?)\b")
+_MAKES_FLOATS = re.compile(
+    r"\.(?:float|half|bfloat16)\(\)|\.to\((?:dtype=)?torch\.(?:b?float|half)"
+)
+_INLINE = re.compile(r"python[\d.]* +(?:-\w+ +)*(?:-c\b|-? *<<)|\bexec\(")
 _UNPARSED = ("syntax_error", "missing_model_class", "unclassified")
 
 
@@ -28,7 +37,7 @@ def classify_calls(
             continue
         text = call.result or ""
         built = False if attempt.only_builds and call.compiled is None else call.compiled
-        reading = read_output(text, rules, built)
+        reading = read_output(text, rules, built, transcript.tolerance)
         code = kernel.restored_code if kernel else None
         failure = attempt.claim(to_finding(reading, text, code))
         attempt.failure, attempt.difference = failure, reading.difference
@@ -42,6 +51,15 @@ def classify_calls(
             attempt.failure = attempt.claim(replace(first, signature=failure.signature))
         elif code and reference and _undefined_in_reference(failure, reference, code):
             _recast(failure, "reference_error", "reference_raised", "harness")
+        elif reference and _casts_indices(failure, reference, code):
+            _recast(failure, "reference_error", "inputs_cast", "harness")
+        elif failure.cause == "source_unavailable" and _ran_inline(call):
+            _recast(failure, "tool_misuse", "triton_inline", "agent")
+        elif failure.cause == "no_kernel_generated" and kernel:
+            _recast(failure, "environment_error", "kernel_not_found", "harness")
+        elif _lacks_code(failure, call) and (loop := looping_response(transcript, call.turn_index)):
+            _recast(failure, "degenerate_output", loop.cause, "agent")
+            failure.explanation = f"The response ends in {loop.description}."
         elif failure.category in _UNPARSED and call.code is not None and not call.code.strip():
             _recast_empty(failure, transcript)
         elif failure.category == "syntax_error" and call.turn_index in cut_turns:
@@ -54,6 +72,31 @@ def classify_calls(
 def _undefined_in_reference(failure: Finding, reference: str, code: str) -> bool:
     match = _UNDEFINED.search(failure.evidence) if failure.cause == "undefined_name" else None
     return match is not None and match[1] in reference and match[1] not in code
+
+
+def _casts_indices(failure: Finding, reference: str, code: str | None) -> bool:
+    """Whether torch got floats as indices, which neither the problem nor the kernel made."""
+    if not FLOAT_INDICES.search(failure.evidence) or not _MAKES_INTEGERS.search(reference):
+        return False
+    return code is not None and not _MAKES_FLOATS.search(code)
+
+
+def _ran_inline(call: ToolCall) -> bool:
+    """Whether the agent's own command gave Python a Triton kernel with no file behind it."""
+    command = call.arguments or ""
+    return call.code_path == INLINE_PATH or ("triton" in command and bool(_INLINE.search(command)))
+
+
+def _lacks_code(failure: Finding, call: ToolCall) -> bool:
+    unusable = failure.category in (*_UNPARSED, "no_submission") or failure.cause == "bad_arguments"
+    return unusable and not (call.code or "").strip()
+
+
+def looping_response(transcript: Transcript, turn_index: int | None) -> Degeneration | None:
+    """How the last thing that the model wrote in a turn degenerates, if it does."""
+    written = (m for m in reversed(transcript.messages) if m.kind in ("assistant", "reasoning"))
+    last = next((message for message in written if message.turn_index == turn_index), None)
+    return find_degeneration(last.text) if last else None
 
 
 def _recast_empty(failure: Finding, transcript: Transcript) -> None:
@@ -70,4 +113,4 @@ def _recast_empty(failure: Finding, transcript: Transcript) -> None:
 
 def _recast(failure: Finding, category: str, cause: str, blame: Blame) -> None:
     failure.category, failure.cause, failure.blame = category, cause, blame
-    failure.rule = f"log.{cause}"
+    failure.rule, failure.explanation = f"log.{cause}", explain(category, cause, failure.evidence)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 
+from traceminer.core.errors.explanations import quoting
 from traceminer.core.errors.matching import Classification, classify_output, line_at
 from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Finding
@@ -23,14 +24,17 @@ def signature(text: str) -> str:
     return read_output(text, RuleSet.parse(None)).signature
 
 
-def read_output(text: str, rules: RuleSet, built: bool | None = None) -> Classification:
-    """`built` is what the log knows apart from the text: whether the model was loaded."""
-    return (_read_cached if len(text) < _CACHED_LENGTH else _read)(text, rules, built)
+def read_output(
+    text: str, rules: RuleSet, built: bool | None = None, tolerance: float | None = None
+) -> Classification:
+    """`built` and `tolerance` are what the log knows apart from the text."""
+    return (_read_cached if len(text) < _CACHED_LENGTH else _read)(text, rules, built, tolerance)
 
 
 def to_finding(reading: Classification, text: str, code: str | None) -> Finding:
     finding = Finding(reading.category, "log", reading.evidence, reading.cause, reading.blame)
     finding.rule, finding.signature, finding.is_failure = reading.rule, reading.signature, True
+    finding.explanation = reading.explanation
     if code and reading.has_location and reading.blame == "agent":
         from traceminer.kernels import locate
 
@@ -38,8 +42,8 @@ def to_finding(reading: Classification, text: str, code: str | None) -> Finding:
     return finding
 
 
-def _read(text: str, rules: RuleSet, built: bool | None) -> Classification:
-    return _by_user(classify_output(text, built), text, rules)
+def _read(text: str, rules: RuleSet, built: bool | None, tolerance: float | None) -> Classification:
+    return _by_user(classify_output(text, built, tolerance=tolerance), text, rules)
 
 
 _read_cached = lru_cache(maxsize=1024)(_read)
@@ -53,7 +57,7 @@ def _by_user(reading: Classification, text: str, rules: RuleSet) -> Classificati
                 line = line_at(text, start)
                 reading = replace(reading, evidence=line, signature=mask(line) or reading.signature)
             own = rules.finding(user, "log", reading.evidence)
-            return replace(
-                reading, category=own.category, cause=own.cause, blame=own.blame, rule=own.rule
-            )
+            said = quoting(rules.categories[own.category].description, reading.evidence)
+            reading = replace(reading, category=own.category, cause=own.cause, blame=own.blame)
+            return replace(reading, rule=own.rule, explanation=said)
     return reading

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from traceminer.core.errors import rules as builtin
+from traceminer.core.errors.explanations import explain
 from traceminer.core.errors.matching import EVIDENCE_LIMIT
 from traceminer.core.errors.signatures import mask
-from traceminer.core.model import Blame, Finding, Transcript
+from traceminer.core.model import Blame, Extraction, Finding, Transcript
 from traceminer.diagnose.attempts import KernelAttempt
+from traceminer.diagnose.calls import looping_response
 from traceminer.diagnose.classifier import classify
 from traceminer.diagnose.ruleset import RuleSet
 
@@ -14,7 +16,7 @@ _NOTHING = "The run ended with nothing submitted."
 
 
 def read_ending(
-    transcript: Transcript, attempts: list[KernelAttempt], rules: RuleSet
+    transcript: Transcript, extraction: Extraction, attempts: list[KernelAttempt], rules: RuleSet
 ) -> list[Finding]:
     """At most one failure, after a finding for each provider error that the run got past."""
     last = transcript.turns[-1] if transcript.turns else None
@@ -24,7 +26,7 @@ def read_ending(
     else:
         ending = _from_run(transcript.error, rules) if transcript.error else None
     if ending is None and _submitted_nothing(transcript, attempts):
-        ending = _no_submission(transcript, attempts)
+        ending = _no_submission(transcript, bool(attempts or extraction.versions))
     if ending is not None:
         # A logged evaluation may have recorded the same event.
         failure = attempts[-1].failure if attempts else None
@@ -44,6 +46,7 @@ def _from_provider(error: str, turn_index: int | None, rules: RuleSet) -> Findin
             "provider_error", "log", said[:EVIDENCE_LIMIT], cause, "environment", rule
         )
         finding.signature = mask(said) or "no diagnostic"
+        finding.explanation = explain("provider_error", cause, said)
     finding.turn_index, finding.is_failure = turn_index, False
     return finding
 
@@ -70,20 +73,27 @@ def _submitted_nothing(transcript: Transcript, attempts: list[KernelAttempt]) ->
     return not any(attempt.call.purpose == "submit" for attempt in attempts)
 
 
-def _no_submission(transcript: Transcript, attempts: list[KernelAttempt]) -> Finding:
+def _no_submission(transcript: Transcript, has_kernel: bool) -> Finding:
     last = transcript.turns[-1] if transcript.turns else None
     category = "no_submission"
     blame: Blame = "agent"
-    if last and last.truncated:
+    loop = looping_response(transcript, last.index if last else None)
+    if loop:
+        category, cause = "degenerate_output", loop.cause
+    elif last and last.truncated:
         cause = "output_limit"
     elif last and last.output_tokens == 0:
         category, cause, blame = "provider_error", "empty_generation", "environment"
     elif transcript.outcome == "timeout" or "timeout" in (transcript.error or "").lower():
         cause, blame = "out_of_time", "unknown"
-    elif not transcript.turns and not attempts:
+    elif not transcript.turns and not has_kernel:
         cause, blame = "no_kernel_generated", "unknown"
     else:
         cause = "never_submitted"
     evidence = f"{_NOTHING} {transcript.error or ''}".strip()[:EVIDENCE_LIMIT]
     signature = f"nothing submitted: {cause}"
-    return Finding(category, "log", evidence, cause, blame, f"log.{cause}", signature)
+    finding = Finding(category, "log", evidence, cause, blame, f"log.{cause}", signature)
+    finding.explanation = explain(category, cause, transcript.error or "")
+    if loop:
+        finding.explanation = f"Nothing was submitted: the response ends in {loop.description}."
+    return finding

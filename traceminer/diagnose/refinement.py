@@ -11,7 +11,7 @@ _UNPARSED = ("code_fence", "truncated_code", "syntax_error")
 _SOURCE = (*_UNPARSED, "missing_model_class")
 _BUILD = ("compile_error", "link_error")
 # The log names a stage at most.
-_SILENT = ("no_diagnostic", "library_not_built", "library_not_loaded", "no_result")
+_SILENT = ("no_diagnostic", "library_not_built", "library_not_loaded", "no_result", "traceback_cut")
 
 # The largest error that each of these could account for.
 _SLIGHT = {"activation_approximation": 0.01, "reduced_precision": 0.1}
@@ -28,6 +28,8 @@ def could_explain(finding: Finding, attempt: KernelAttempt) -> bool:
     failure, category = attempt.failure, finding.category
     if failure is None or failure.basis != "log" or (failure.rule or "").startswith("user."):
         return False
+    if category == "degenerate_output":  # such a source can't work, whichever error it meets first
+        return finding.basis == "code" and failure.blame in ("agent", "unknown")
     if failure.cause == "syntax_or_missing_class":
         return category in _SOURCE
     if failure.category == "unclassified":  # a source that does not parse fails any check

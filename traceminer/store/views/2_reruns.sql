@@ -146,6 +146,7 @@ SELECT
     true AS is_failure,
     f.fails_call, f.fixed, f.fix_call_id, f.fix_kernel_id, f.turns_to_fix, f.tokens_to_fix,
     f.seconds_to_fix, f.cost_tokens, f.cost_seconds,
+    f.workaround, f.scratch, f.cost_turns, f.cost_input_tokens, f.cost_cached_tokens, f.cost_usd,
     f.verification_id
 FROM of_failed_calls f
 JOIN verifications v USING (verification_id)

@@ -1,0 +1,128 @@
+# ruff: noqa: E501
+import pytest
+
+from tests.diagnose.transcripts import UNPARSED, call, failures, kernel, mismatch, transcript
+from traceminer.core.model import KernelFile, Message
+from traceminer.core.source.faults import parse_fault, slip_fault
+from traceminer.diagnose import classify
+
+SHAPES = "Output shape mismatch: Expected torch.Size({}), got torch.Size({})"
+FIGURES = "Output mismatch\nmax_difference: ['{}']\navg_difference: ['{}']\n"
+FRAME = 'Traceback (most recent call last):\n  File "{}", line 3, in f\n    g(x)\n'
+FLOAT_INDICES = (
+    "Expected tensor for argument #1 'indices' to have one of the following scalar types: Long, "
+    "Int; but got torch.cuda.FloatTensor instead (while checking arguments for embedding)"
+)
+RE_RAISED = (
+    f"KeyError: 'tile'\n{FRAME.format('e.py')}NameError: name 'n' is not defined\n\n"
+    f"During handling of the above exception, another exception occurred:\n\n"
+    f"{FRAME.format('k.py')}KeyError: 'tile'"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "blame", "words"),
+    [
+        (FIGURES.format(0.0004, 0.00002), "small_difference", "unknown", "at most 0.0004"),
+        ("FAIL: max_abs_diff=0.012 (atol=0.01)", "small_difference", "unknown", "0.012"),
+        ("FAIL: max_abs_diff=0.09 (atol=0.01)", None, "agent", "0.09"),
+        (FIGURES.format(4.2, 1.1), "widespread_difference", "agent", "4.2, mean 1.1"),
+        (FIGURES.format(102, 0.18), "localized_difference", "agent", "102, mean 0.18"),
+        (FIGURES.format(0.5, 0.5), "uniform_difference", "agent", "about 0.5"),
+        (FIGURES.format(3e30, 1e25), "huge_difference", "agent", "3e+30"),
+        (FIGURES.format(2, 1) + "correctness_trials: (3 / 5)", "some_trials_pass", "agent", "3 of 5"),
+        ("Mismatched elements: 32 / 4096 (0.8%)", "localized_difference", "agent", "32 of"),
+        (SHAPES.format([8, 126], [8, 128]), "wrong_size", "agent", "axis 1"),
+        (SHAPES.format([], [1]), "not_reshaped", "agent", "[1] where the reference has []"),
+        (SHAPES.format([4, 8], [8, 4]), "swapped_axes", "agent", "another order"),
+        (SHAPES.format([4, 8], [4]), "wrong_rank", "agent", "missing"),
+        ('k.cu(7): error: identifier "FLT_MAX" is undefined', "missing_include", "agent", "<cfloat>"),
+        (
+            "ptxas error : Entry function 'k' uses too much shared data (0x11040 bytes, 0xc000 max)",
+            "shared_memory_limit", "agent", "69,696 bytes of shared memory, and the limit is 49,152",
+        ),
+        ("ValueError: program_id axis must be 0, 1, or 2", "triton_grid_axis", "agent", "fourth"),
+        (RE_RAISED, "missing_key", "agent", "'tile'"),
+        (FRAME.format("/v/triton/compiler/compiler.py"), "traceback_cut", "agent", "Triton"),
+        ("a.py:2: UserWarning: no NumPy\n  cpu = f(error)", "no_diagnostic", "unknown", "no message"),
+        ("Compilation failed: No evaluation results", "no_result", "unknown", "never judged"),
+        ("workspace billing cycle spend limit reached", "compute_quota", "environment", "limit"),
+        (f"other_error: error: {FLOAT_INDICES}", "inputs_cast", "harness", "cast"),
+    ],
+)  # fmt: skip
+def test_the_cause_and_its_sentence_come_from_the_figures(text, cause, blame, words):
+    found = classify(text)
+    assert (found.cause, found.blame) == (cause, blame)
+    assert words in found.explanation
+
+
+def test_the_sentence_quotes_the_line_at_fault():
+    trace = 'File "k.py", line 7, in scale\n    tl.store(x, tl.load(x) * 0)\n'
+    (failure,) = failures(transcript(call("test", f"{trace}NameError: name 'tl' is not defined")))
+    assert failure.explanation == (
+        "`tl` is used but never defined or imported (line 7: `tl.store(x, tl.load(x) * 0)`)."
+    )
+
+
+def test_the_logged_tolerance_decides_what_is_barely_over_it():
+    blames = [
+        failures(transcript(call("test", mismatch(0.015)), tolerance=tolerance))[0].blame
+        for tolerance in (1e-2, 1e-4)
+    ]
+    assert blames == ["unknown", "agent"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cast", "blame"),
+    [("randint(0, 9, (4,))", "", "harness"), ("randint(0, 9, (4,))", ".float()", "agent")],
+)
+def test_float_indices_are_the_fault_of_whoever_cast_them(inputs, cast, blame):
+    failed = call("test", f"runtime_error: {FLOAT_INDICES}", code=kernel().rstrip() + cast)
+    reference = f"def get_inputs():\n    return [torch.{inputs}]"
+    assert failures(transcript(failed), reference=reference)[0].blame == blame
+
+
+@pytest.mark.parametrize(("path", "blame"), [("<stdin>", "agent"), (None, "harness")])
+def test_triton_without_a_file_is_the_fault_of_whoever_ran_it_so(path, blame):
+    failed = call("test", "OSError: could not get source code", code_path=path)
+    assert failures(transcript(failed))[0].blame == blame
+
+
+def test_a_row_with_a_kernel_is_not_said_to_have_none():
+    (failure,) = failures(transcript(call("submit", "Kernel not found for problem 3 sample 0")))
+    assert (failure.cause, failure.blame) == ("kernel_not_found", "harness")
+    unsent = transcript(expects_submission=True, files=[KernelFile(kernel())])
+    assert failures(unsent)[0].cause == "never_submitted"
+
+
+START = "import torch\nfrom torch import nn\n\n"
+MUSING = "# Wait, the stride of the second operand must be checked once more before the launch.\n"
+LOOPS = [
+    START + "la-la " * 400,
+    START + 'source = """\n' + "".join(f"float v{n} = x[i + {n}];\n" for n in range(400)),
+    START + MUSING * 60,
+    START + "class ModelNew(nn.Module):\n    def forward(self, x):\n        y = x\n" + MUSING * 60,
+    kernel() + "```\n" + "I hope that this helps. Let me know if it does.\n" * 80,
+    START + "x = ( мир 世界 سلام שלום 한국 ไทย",
+]
+
+
+@pytest.mark.parametrize("code", LOOPS, ids=range(len(LOOPS)))
+def test_a_source_that_degenerates_is_named_so_whatever_else_is_wrong(code):
+    assert (slip_fault(code) or parse_fault(code)).category == "degenerate_output"
+    (failure,) = failures(transcript(call("submit", UNPARSED, code=code)))
+    assert (failure.category, failure.blame) == ("degenerate_output", "agent")
+    assert failure.explanation.startswith("The source ends in")
+
+
+def test_a_table_or_a_short_unrolling_is_no_loop():
+    assert slip_fault(START + "TABLE = [\n" + "0, " * 2000 + "]") is None
+    unrolled = "".join(f"acc{n} += a[{n}] * b[{n}];\n" for n in range(8))
+    assert parse_fault(f'{START}source = """\n{unrolled}').category == "truncated_code"
+
+
+def test_a_response_that_loops_before_any_code_needs_no_higher_limit():
+    built = transcript(Message("reasoning", MUSING * 60), expects_submission=True)
+    built.turns[0].truncated = True
+    (failure,) = failures(built)
+    assert (failure.category, failure.cause) == ("degenerate_output", "repetition_loop")

@@ -1,0 +1,165 @@
+"""Export failed kernels with their fixes, as records or in the layouts that TRL trains on."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from duckdb import DuckDBPyConnection
+
+from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import content_id
+from traceminer.core.source.similarity import essential_lines, similarity
+from traceminer.core.source.syntax import is_python
+from traceminer.store import selection
+from traceminer.support.atomic import replacing
+
+Layout = Literal["pairs", "chat", "preference"]
+Pair = dict[str, Any]
+
+_MIN_SIMILARITY = 0.3  # below it, the later kernel is a new start and shows no fix
+_FEEDBACK_LENGTH = 4_000
+_KEPT_IN_TRL = (
+    "finding_id", "transcript_id", "category", "cause", "changed_lines", "turns_to_fix",
+    "fix_correct", "proved",
+)  # fmt: skip
+
+_PAIRS = """
+    SELECT
+        f.*, run, model, level, problem, problems.code AS reference, task,
+        failed.restored_code AS failed_code, call.result, fix.restored_code AS fixed_code,
+        failed.restored OR fix.restored AS restored,
+        coalesce(suspected.categories, []) AS fix_suspicions
+    FROM fix_pairs f
+    JOIN kernels failed USING (kernel_id)
+    JOIN kernels fix ON fix.kernel_id = f.fix_kernel_id
+    JOIN transcripts USING (transcript_id)
+    LEFT JOIN problems USING (reference_id)
+    LEFT JOIN (
+        SELECT transcript_id, arg_min(text, message_index) AS task FROM messages
+        WHERE kind = 'user' GROUP BY ALL
+    ) USING (transcript_id)
+    LEFT JOIN tool_calls call ON call.call_id = f.call_id
+    LEFT JOIN (
+        SELECT transcript_id, kernel_id, list(DISTINCT category ORDER BY category) AS categories
+        FROM rule_findings WHERE basis = 'code' GROUP BY ALL
+    ) suspected
+        ON suspected.transcript_id = f.transcript_id AND suspected.kernel_id = f.fix_kernel_id
+    WHERE failed_code IS NOT NULL AND fixed_code IS NOT NULL AND (proved OR NOT $proved)
+    ORDER BY f.transcript_id, call.call_index, f.finding_id"""
+
+
+def fix_pairs(
+    connection: DuckDBPyConnection, where: str | None = None, *, proved: bool = False
+) -> Iterator[Pair]:
+    """The rows of the view `fix_pairs` with their sources, each distinct pair once."""
+    chosen = None if where is None else set(selection.kernel_ids(connection, where))
+    transcripts = None if where is None else set(selection.transcript_ids(connection, where))
+    result = connection.execute(_PAIRS, {"proved": proved})
+    names = [column[0] for column in result.description or ()]
+    seen = set()
+    while values := result.fetchone():
+        pair = dict(zip(names, values, strict=True))
+        if chosen is not None and pair["kernel_id"] not in chosen:
+            continue
+        if transcripts is not None and pair["transcript_id"] not in transcripts:
+            continue
+        failed, fixed = pair["failed_code"], pair["fixed_code"]
+        key = tuple(content_id(*essential_lines(code)) for code in (failed, fixed))
+        # Where only comments or the extension's name changed, the edit is not what fixed it.
+        if key in seen or key[0] == key[1] or similarity(failed, fixed) < _MIN_SIMILARITY:
+            continue
+        seen.add(key)
+        patch = diff(failed, fixed)
+        changed = sum(line.startswith(("+", "-")) for line in patch.split("\n")[2:])
+        yield {**pair, "diff": patch, "changed_lines": changed}
+
+
+def diff(before: str, after: str) -> str:
+    old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
+    return "".join(
+        f"{line}\n" for line in difflib.unified_diff(old, new, "failed", "fixed", lineterm="")
+    )
+
+
+def write_fixes(
+    connection: DuckDBPyConnection,
+    file: Path,
+    where: str | None = None,
+    *,
+    layout: Layout = "pairs",
+    proved: bool = False,
+) -> int:
+    """Write the pairs as JSON lines, and return how many."""
+    if layout not in _LAYOUTS:
+        raise TraceminerError(f"There is no layout {layout}. Choose from {', '.join(_LAYOUTS)}.")
+    written = 0
+    with replacing(file) as draft, draft.open("w", encoding="utf-8") as stream:
+        for pair in fix_pairs(connection, where, proved=proved):
+            # A kernel that now builds and is still wrong is a fix, but no answer to train on.
+            if layout == "pairs" or pair["fix_correct"] is not False:
+                stream.write(json.dumps(_LAYOUTS[layout](pair)) + "\n")
+                written += 1
+    return written
+
+
+def _chat(pair: Pair) -> Pair:
+    """The failed kernel is in the user's message, so that no loss is taken on it as an answer."""
+    messages = [_said("user", _repair_request(pair)), _answer(pair["fixed_code"])]
+    return {"messages": messages, **{name: pair[name] for name in _KEPT_IN_TRL}}
+
+
+def _preference(pair: Pair) -> Pair:
+    return {
+        "prompt": [_said("user", _task(pair) or _repair_request(pair))],
+        "chosen": [_answer(pair["fixed_code"])],
+        "rejected": [_answer(pair["failed_code"])],
+        **{name: pair[name] for name in _KEPT_IN_TRL},
+    }
+
+
+_LAYOUTS: dict[str, Callable[[Pair], Pair]] = {
+    "pairs": dict,
+    "chat": _chat,
+    "preference": _preference,
+}
+
+
+def _task(pair: Pair) -> str:
+    task, reference = pair["task"] or "", pair["reference"] or ""
+    if reference.strip() in task:
+        return task
+    return f"{task or 'Write a GPU kernel for this problem.'}\n\n{_fenced(reference)}"
+
+
+def _repair_request(pair: Pair) -> str:
+    feedback = pair["result"] or pair["evidence"]
+    if len(feedback) > _FEEDBACK_LENGTH:
+        feedback = f"{pair['evidence']}\n...\n{feedback[-_FEEDBACK_LENGTH:]}"
+    parts = (
+        _task(pair),
+        f"This kernel failed:\n\n{_fenced(pair['failed_code'])}",
+        f"The result was:\n\n{_fenced(feedback, 'text')}",
+        "Fix the kernel, and reply with its whole source.",
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def _answer(code: str) -> dict[str, str]:
+    return _said("assistant", _fenced(code))
+
+
+def _said(role: str, content: str) -> dict[str, str]:
+    return {"role": role, "content": content}
+
+
+def _fenced(text: str, language: str | None = None) -> str:
+    """`text` in a Markdown fence that is longer than any run of backticks inside it."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return (
+        f"{fence}{language or ('python' if is_python(text) else 'cpp')}\n{text.rstrip()}\n{fence}"
+    )
