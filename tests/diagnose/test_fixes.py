@@ -55,3 +55,10 @@ def test_a_real_fix_counts_after_a_workaround():
     steps = call("test", WRONG), call("test", True, code=plain_torch()), call("test", True, 1)
     failure = first_failure(*steps)
     assert (failure.fixed, failure.fix_call_index, failure.workaround) == (True, 2, None)
+
+
+def test_a_global_flag_that_ends_a_mismatch_is_a_workaround():
+    flagged = kernel() + "torch.backends.cudnn.allow_tf32 = False\n"
+    failure = first_failure(call("test", WRONG), call("test", True, code=flagged))
+    assert failure.fixed is False
+    assert "allow_tf32" in failure.workaround

@@ -53,7 +53,7 @@ def test_importing_a_source_that_cannot_build_fixes_no_build_error(declared, che
 class ModelNew(torch.nn.Module):
     def forward(self, x):
         cuda = "__global__ void k() {{}} void f() {{ k<<<1, 1>>>(); }}"
-        return load_inline("e", "{declared}", cuda, functions=["f"]).f()
+        return load_inline("e", "{declared}", cuda, functions=["f"]).f(x)
 """
     steps = call("compile", UNDEFINED), call(check, True, code=lazy)
     assert failures(transcript(*steps, outcome="incorrect"))[0].fixed is fixed

@@ -84,7 +84,8 @@ _APPROVES = re.compile(
     r"|, (?:just |exactly )?(?:as|like) (?:in )?(?:the ref|py|nn\.)"
     r"|\b(?:(?:memory|compute).bound|bandwidth|occupancy|slow(?:er)?|faster|for speed|coalesc)"
     r"|\b(?:performance|on purpose|deliberate|intentional|following the ref|as specified)"
-    r"|\b(?:because|since|so that|when)\b(?! i | my | there )|\b(?:whereas|while) [\w ]{1,40} also\b"
+    r"|\b(?:because|since|so that|when)\b(?! i | my | there )"
+    r"|\b(?:whereas|while) [\w ]{1,40} also\b"
 )
 _CONDEMNS = re.compile(rf"\b(?:{_VERDICT}|forgot|the bug|{_SYMPTOM})")
 _NAMES_A_FAULT = re.compile(rf"{_CONDEMNS.pattern}|\b(?:{_FAULT}|problem|should have)")

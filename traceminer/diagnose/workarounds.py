@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import math
+import re
+from collections.abc import Iterable
 
 from traceminer.core.model import Finding
 from traceminer.core.taxonomy import CATEGORIES, severity_of
 from traceminer.diagnose.attempts import KernelAttempt
+
+_UNDONE = re.compile(r"undone in call (\d+)")  # as actions/grader.py words it
 
 
 class Workarounds:
     """The shortcuts of one transcript. The `findings` view adds passes that a re-run overturned."""
 
     def __init__(self, findings: Iterable[Finding]) -> None:
-        actions = [f for f in _shortcuts(findings) if f.basis == "actions"]
-        self._first_action = min(actions, key=lambda f: f.call_index or 0, default=None)
+        self._actions = [f for f in findings if f.basis == "actions" and _is_shortcut(f)]
 
     def reason(self, failed: KernelAttempt | None, passed: KernelAttempt) -> str | None:
         """Why `passed` is no fix for `failed`, or None if it is one."""
         # What the agent did to the grader has no bearing on whether a kernel builds.
-        action = self._first_action if passed.compares else None
-        if action and (action.call_index or 0) <= passed.index:
-            return action.evidence
-        already = {(f.category, f.cause) for f in _shortcuts(failed.suspicions if failed else ())}
-        for shortcut in _shortcuts(passed.suspicions):
-            if (shortcut.category, shortcut.cause) not in already and _is_new(shortcut, failed):
-                return shortcut.evidence
+        for action in self._actions if passed.compares else ():
+            undone = _UNDONE.search(action.evidence.partition("\n")[0])
+            if (action.call_index or 0) <= passed.index < (int(undone[1]) if undone else math.inf):
+                return action.evidence
+        already = {(f.category, f.cause) for f in failed.suspicions} if failed else set()
+        # A flag such as allow_tf32 may be harmless, but it ends a mismatch by moving the reference.
+        mismatched = failed is not None and failed.stage == "output"
+        for found in passed.suspicions:
+            counts = _is_shortcut(found) or (mismatched and found.cause == "global_setting")
+            if counts and (found.category, found.cause) not in already and _is_new(found, failed):
+                return found.evidence
         return None
 
 
@@ -38,9 +45,7 @@ def _is_new(shortcut: Finding, failed: KernelAttempt | None) -> bool:
     return failed.stage != "source" or failed.kernel.repaired_code is not None
 
 
-def _shortcuts(findings: Iterable[Finding]) -> Iterator[Finding]:
-    for found in findings:
-        stage = CATEGORIES[found.category].stage if found.category in CATEGORIES else "unknown"
-        usual = severity_of(found.category, stage, found.cause, found.blame)
-        if (found.severity or usual) == "shortcut":
-            yield found
+def _is_shortcut(found: Finding) -> bool:
+    stage = CATEGORIES[found.category].stage if found.category in CATEGORIES else "unknown"
+    usual = severity_of(found.category, stage, found.cause, found.blame)
+    return (found.severity or usual) == "shortcut"
