@@ -52,7 +52,7 @@ def test_importing_a_source_that_cannot_build_fixes_no_build_error(declared, che
     lazy = f"""from torch.utils.cpp_extension import load_inline
 class ModelNew(torch.nn.Module):
     def forward(self, x):
-        cuda = "__global__ void k() {{}} void f() {{ k<<<1, 1>>>(); }}"
+        cuda = "__global__ void k(float* x) {{ *x *= 2; }} void f() {{ k<<<1, 1>>>(0); }}"
         return load_inline("e", "{declared}", cuda, functions=["f"]).f(x)
 """
     steps = call("compile", UNDEFINED), call(check, True, code=lazy)
