@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
+    "Advice",
     "Comparison",
     "Database",
     "IngestSummary",
@@ -17,6 +18,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from traceminer.analysis.advice import Advice
     from traceminer.analysis.comparison import Comparison
     from traceminer.api import Database
     from traceminer.core.exceptions import TraceminerError
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 # Imported on first use: `--help` and a bare GPU host must not need DuckDB.
 _HOMES = {
+    "Advice": "analysis.advice",
     "Comparison": "analysis.comparison",
     "Database": "api",
     "IngestSummary": "ingest.pipeline",

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from traceminer.analysis import exports
+from traceminer.analysis import advice, exports, pairs, prices
 from traceminer.core.exceptions import TraceminerError
 from traceminer.ingest.output_guard import OutputGuard, check_output
 from traceminer.store import details, reads, removal, selection
@@ -24,6 +24,7 @@ from traceminer.verify.pending import connect_with_verdicts
 if TYPE_CHECKING:
     import polars as pl
 
+    from traceminer.analysis.advice import Advice
     from traceminer.analysis.comparison import Comparison, Grouping
     from traceminer.diagnose.scoring import Score
     from traceminer.ingest.pipeline import IngestSummary
@@ -124,12 +125,29 @@ class Database:
         by: Grouping | None = None,
         agent_only: bool = False,
         reruns: bool = False,
+        audited: bool = False,
     ) -> Comparison:
         """Compare two runs or models on the problems that both tried."""
         from traceminer.analysis.comparison import compare
 
         with connect_with_verdicts(self.path) as connection:
-            return compare(connection, a, b, by, agent_only=agent_only, use_reruns=reruns)
+            return compare(
+                connection, a, b, by, agent_only=agent_only, use_reruns=reruns, audited=audited
+            )
+
+    def advise(
+        self, *, run: str | None = None, model: str | None = None, level: int | None = None
+    ) -> list[Advice]:
+        """What to change in the prompt, the harness and the problems, most promising first."""
+        with connect_with_verdicts(self.path) as connection:
+            return advice.advise(connection, run=run, model=model, level=level)
+
+    def set_prices(self, file: PathLike) -> int:
+        """Replace the token prices with those of a TOML file, and return how many models it has."""
+        table = prices.read_prices(Path(file))
+        with connect(self.path, write=True) as connection:
+            prices.store_prices(connection, table)
+        return len(table)
 
     def scan(
         self,
@@ -245,11 +263,21 @@ class Database:
 
         return import_results(self.path, [Path(path) for path in paths])
 
-    def export_fixes(self, file: PathLike, *, where: str | None = None) -> int:
-        """Write failure-and-fix pairs as JSON lines, and return how many."""
+    def export_fixes(
+        self,
+        file: PathLike,
+        *,
+        where: str | None = None,
+        layout: pairs.Layout = "pairs",
+        proved: bool = False,
+    ) -> int:
+        """Write failure-and-fix pairs as JSON lines, and return how many.
+
+        The layouts `chat` and `preference` are TRL's. `proved` keeps only what re-runs proved.
+        """
         check_output(self.path, Path(file))
         with connect_with_verdicts(self.path) as connection:
-            return exports.write_fixes(connection, Path(file), where)
+            return pairs.write_fixes(connection, Path(file), where, layout=layout, proved=proved)
 
     def export_kernels(self, folder: PathLike, *, where: str | None = None) -> int:
         """Write each kernel and its reference as files, and return how many kernels."""

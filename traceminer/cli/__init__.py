@@ -11,7 +11,16 @@ from typing import Annotated
 import typer
 
 from traceminer import __version__
-from traceminer.cli import exporting, ingesting, maintenance, mining, reporting, scanning, verifying
+from traceminer.cli import (
+    advising,
+    exporting,
+    ingesting,
+    maintenance,
+    mining,
+    reporting,
+    scanning,
+    verifying,
+)
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import printable
 
@@ -24,7 +33,8 @@ app = typer.Typer(
 )
 for command in (
     ingesting.run, ingesting.ingest, mining.failures, mining.show, mining.search, mining.query,
-    mining.compare, reporting.report, verifying.verify, scanning.scan, exporting.export,
+    mining.compare, advising.advise, advising.prices,
+    reporting.report, verifying.verify, scanning.scan, exporting.export,
     ingesting.reclassify, mining.score, maintenance.remove, maintenance.doctor,
     maintenance.cache,
 ):  # fmt: skip

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, cast
 
 from typer import Argument, Option
 
@@ -19,6 +19,9 @@ class Kind(StrEnum):
     atif = "atif"
 
 
+Layout = StrEnum("Layout", ["pairs", "chat", "preference"])
+
+
 def export(
     what: Annotated[Kind, Argument(metavar="fixes|kernels|tables|atif", help="What to export.")],
     out: Annotated[
@@ -26,6 +29,12 @@ def export(
         Option(metavar="PATH", help="Default: fixes.jsonl, kernels/, tables/ or atif/."),
     ] = None,
     where: o.Where = None,
+    layout: Annotated[
+        Layout, Option(metavar="NAME", help="For fixes: pairs, or TRL's chat or preference.")
+    ] = Layout.pairs,
+    proved: Annotated[
+        bool, Option("--proved", help="For fixes: only pairs that re-runs proved.")
+    ] = False,
     db: o.Db = None,
 ) -> None:
     """Write fix pairs as JSONL, kernels as files, tables as Parquet, or transcripts as ATIF."""
@@ -34,7 +43,11 @@ def export(
     database = Database(db)
     target = out or Path("fixes.jsonl" if what is Kind.fixes else what.value)
     if what is Kind.fixes:
-        written = counted(database.export_fixes(target, where=where), "failure-and-fix pair")
+        named = cast("Literal['pairs', 'chat', 'preference']", layout.value)
+        count = database.export_fixes(target, where=where, layout=named, proved=proved)
+        written = counted(count, "failure-and-fix pair")
+    elif proved or layout is not Layout.pairs:
+        raise TraceminerError("--layout and --proved are options of `export fixes`.")
     elif what is Kind.kernels:
         written = counted(database.export_kernels(target, where=where), "kernel")
     elif what is Kind.atif:

@@ -141,16 +141,23 @@ def compare(
         bool, Option("--agent-only", help="Leave out what ended on a harness or machine fault.")
     ] = False,
     reruns: Annotated[bool, Option("--reruns", help="Re-runs replace logged verdicts.")] = False,
+    audited: Annotated[
+        bool, Option("--audited", help="Shortcuts and overturned passes count as failed.")
+    ] = False,
     db: o.Db = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """Compare two runs or models on the problems that both tried."""
+    """Compare two runs or models on the problems that both tried, by pass rate and by cause."""
     from traceminer.api import Database
     from traceminer.cli import statistics
 
     grouping = cast("Literal['run', 'model'] | None", by and by.value)
     database = Database(db)
-    found = database.compare(a, b, by=grouping, agent_only=agent_only, reruns=reruns)
+    found = database.compare(
+        a, b, by=grouping, agent_only=agent_only, reruns=reruns, audited=audited
+    )
+    for warning in found.warnings:
+        warn(warning)
     if reruns:
         statistics.warn_without_reruns(database.path, found)
     if as_json:

@@ -1,4 +1,4 @@
-"""Comparisons and scores, in words."""
+"""Print comparisons and scores."""
 
 from __future__ import annotations
 
@@ -13,24 +13,45 @@ from traceminer.diagnose.scoring import Score
 from traceminer.store.reads import Table, table
 from traceminer.verify.pending import connect_with_verdicts
 
+_CAUSES_SHOWN = 12
+
 
 def print_comparison(found: Comparison) -> None:
     say(f"Pass rates on the {counted(found.problems, 'problem')} that both {found.by}s tried:\n")
     rows = [
-        (s.name, f"{s.rate:.1%}", "{:.1%} to {:.1%}".format(*s.interval), s.transcripts,
+        (s.name, f"{s.rate:.1%}", "{:.1%} to {:.1%}".format(*s.interval),
+         None if s.audited_rate is None else f"{s.audited_rate:.1%}", s.transcripts,
          s.unshared_problems)
         for s in (found.a, found.b)
     ]  # fmt: skip
-    print_table(Table([found.by, "correct", "95% interval", "transcripts", "other problems"], rows))
+    columns = [found.by, "correct", "95% interval", "audited", "transcripts", "other problems"]
+    print_table(Table(columns, rows))
     low, high = (100 * end for end in found.interval)
     say(
-        f"\n{found.b.name} less {found.a.name}: {100 * found.difference:+.1f} points "
+        f"\n{found.b.name} minus {found.a.name}: {100 * found.difference:+.1f} points "
         f"(95% interval {low:+.1f} to {high:+.1f}; sign test p = {found.p_value:.2g})."
     )
+    _print_causes(found)
     if found.flips:
         say(f"\n{counted(len(found.flips), 'problem')} flipped:\n")
         flips = [(flip.problem, f"{flip.rate_a:.0%}", f"{flip.rate_b:.0%}") for flip in found.flips]
         print_table(Table(["problem", found.a.name, found.b.name], flips))
+
+
+def _print_causes(found: Comparison) -> None:
+    changed = [change for change in found.causes if change.difference]
+    if not changed:
+        return
+    say("\nTranscripts with each cause of failure (* the interval leaves out zero):\n")
+    rows = [
+        ("/".join(filter(None, (c.category, c.cause))), f"{c.rate_a:.1%}", f"{c.rate_b:.1%}",
+         f"{100 * c.difference:+.1f}{'*' * c.is_clear}",
+         "{:+.1f} to {:+.1f}".format(*(100 * end for end in c.interval)))
+        for c in changed[:_CAUSES_SHOWN]
+    ]  # fmt: skip
+    print_table(Table(["cause", found.a.name, found.b.name, "points", "95% interval"], rows))
+    if left := changed[_CAUSES_SHOWN:]:
+        say(f"{counted(len(left), 'smaller change')}; --json has them all.")
 
 
 def warn_without_reruns(db: Path, found: Comparison) -> None:
