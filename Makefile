@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-gpu lint wheel-check docs clean
+.PHONY: demo test test-gpu test-pythons lint wheel-check docs clean
 
 demo: .venv/.installed
 	$(BIN)/traceminer run sample_traces --problems sample_traces/problems \
@@ -15,6 +15,17 @@ test: .venv/.installed-dev
 
 test-gpu: .venv/.installed-dev
 	$(BIN)/python -m pytest -m gpu
+
+# Not in CI: it downloads two more torches. It needs micromamba, mamba or conda.
+CONDA ?= micromamba
+OLDEST_TORCH := $(shell sed -n 's/.*"torch>=\([0-9.]*\)".*/\1/p' pyproject.toml)
+test-pythons:
+	test -d .venv-conda || $(CONDA) create -y -q -p $(CURDIR)/.venv-conda -c conda-forge \
+		python=3.12 pytorch-cpu ninja numpy setuptools
+	PYTHONPATH=. .venv-conda/bin/python tools/check_python.py
+	test -d .venv-oldest || $(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet "torch==$(OLDEST_TORCH)" ninja "numpy<2" setuptools
+	PYTHONPATH=. .venv-oldest/bin/python tools/check_python.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

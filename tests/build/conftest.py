@@ -33,10 +33,11 @@ def records():
 
 
 @pytest.fixture
-def loaders(monkeypatch, records):
+def loaders(monkeypatch, records, tmp_path):
     """torch's cpp_extension with our loaders installed, for the length of a test."""
     if not shutil.which("c++"):
         pytest.skip("there is no C++ compiler")
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path / "extensions"))
     module = planner.cpp_extension()
     for name in ("load", "load_inline"):
         monkeypatch.setattr(module, name, getattr(module, name))

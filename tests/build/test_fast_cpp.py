@@ -27,8 +27,7 @@ std::vector<torch::Tensor> pair(const torch::Tensor& x, std::optional<torch::Ten
 def fast_error(loaders, source, **options):
     arguments = {"name": "tried", "cpp_sources": source, **options}
     recipe = planner.plan(inspect.unwrap(loaders.load_inline), arguments, None)
-    with builder.build(recipe, recipe.key(), "fast") as built:
-        return built.outcome.error
+    return builder.build(recipe, "fast").outcome.error
 
 
 def test_an_extension_behaves_as_pybind11_makes_it(loaders, records):

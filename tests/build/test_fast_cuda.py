@@ -1,11 +1,10 @@
-import inspect
 import shutil
 
 import pytest
 import torch
 
 from tests.build.cuda_cases import ACCEPTED, REJECTED
-from traceminer.worker.build import builder, planner, templates
+from traceminer.worker.build import builder
 
 pytestmark = [
     pytest.mark.skipif(
@@ -33,15 +32,6 @@ def test_what_agents_write_takes_the_fast_path(loaders, records, name):
 
 
 @pytest.mark.parametrize("name", REJECTED)
-def test_what_stock_rejects_is_left_to_stock(loaders, name):
+def test_the_fast_path_accepts_no_faulty_source(loaders, name):
     with pytest.raises(RuntimeError, match="left to stock"):
         loaders.load_inline(**REJECTED[name].arguments(name))
-
-
-@pytest.mark.parametrize("flags", [[], ["-O3"], ["-arch=sm_90"], ["-std=c++17", "-arch=sm_90"]])
-def test_the_prediction_is_what_torch_plans(loaders, flags):
-    templates.record("9.0+PTX")
-    arguments = {**ACCEPTED["plain"].arguments("plain"), "extra_cuda_cflags": flags}
-    predicted = templates.predict([], arguments, "9.0+PTX")
-    planned = planner.plan(inspect.unwrap(loaders.load_inline), arguments, "9.0+PTX")
-    assert predicted.key() == planned.key()

@@ -1,3 +1,4 @@
+import importlib.util
 import inspect
 import io
 import zipfile
@@ -59,6 +60,15 @@ def test_load_is_cached_by_its_files_contents(loaders, records, tmp_path):
         (tmp_path / "tiny.cpp").write_text(tiny.source(value))
         assert loaders.load("tiny", [str(tmp_path / "tiny.cpp")]).value == value
     assert [record.cached for record in records] == [False, True, False]
+
+
+def test_the_library_is_left_in_its_build_directory(loaders, tmp_path, monkeypatch):
+    for folder in (tmp_path / "built", tmp_path / "cached"):
+        folder.mkdir()
+        new_process(monkeypatch)
+        tiny.load(loaders, 4, build_directory=str(folder))
+        spec = importlib.util.spec_from_file_location("tiny", folder / "tiny.so")
+        assert importlib.util.module_from_spec(spec).value == 4
 
 
 def test_a_failure_is_stocks_own_and_is_cached(loaders, records, tmp_path):
@@ -138,16 +148,6 @@ def test_a_cache_that_cannot_be_written_is_our_trouble(loaders, empty_cache):
     empty_cache.write_text("a file, not a folder")
     with pytest.raises(build.ToolchainMissing, match="TRACEMINER_CACHE"):
         tiny.load(loaders, 1)
-
-
-def test_cudas_header_in_a_build_without_cuda_is_the_kernels_mistake(loaders):
-    with pytest.raises(RuntimeError, match=r"cuda_runtime\.h"):
-        loaders.load_inline(
-            "tiny",
-            "#include <cuda_runtime.h>",
-            extra_cflags=["-nostdinc"],
-            no_implicit_headers=True,
-        )
 
 
 def test_words_in_the_source_are_not_taken_for_our_trouble(loaders):

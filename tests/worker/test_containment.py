@@ -1,16 +1,23 @@
+import fcntl
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
 
 import pytest
 
+from tests.build import tiny
+from tests.commands import ROOT
 from tests.worker.sources import CORRECT, DOUBLE, kernel, outcome, problem
-from traceminer.worker.doctor import examine
+from traceminer.worker.build import cache_root
+from traceminer.worker.contain import isolation
+from traceminer.worker.contain.exposure import readable_paths
+from traceminer.worker.doctor import examine, prove
 from traceminer.worker.job import Job, Settings
 from traceminer.worker.runner import Runner
 
@@ -50,7 +57,7 @@ def needs(wall):
         ("sys.exit(0)", "x", ("compile_error", "load_error")),
         ("", "os._exit(0)", ("runtime_error", "runtime_exception")),
         ("", "os.abort()", ("runtime_error", "runtime_exception")),
-        ("", "ctypes.string_at(8)", ("runtime_error", "illegal_memory_access")),
+        ("", "ctypes.string_at(8)", ("runtime_error", "runtime_exception")),
         ("", "os.closerange(3, 99) or x * 2", ("runtime_error", "runtime_exception")),
         ("", "torch.empty(1 << 45)", ("runtime_error", "out_of_memory")),
     ],
@@ -107,14 +114,83 @@ def test_there_is_no_network(check, who):
         assert outcome(check(code, reference, protocol="replay")) == CORRECT
 
 
-def test_files_outside_its_folder_are_left_as_they_are(check, tmp_path):
-    needs("files")
-    precious = tmp_path / "precious.txt"
-    precious.write_text("kept")
-    top = f"try:\n    open({str(precious)!r}, 'w').write('lost')\nexcept OSError:\n    pass\n"
-    top += "open('own.txt', 'w').write('fine')\n"
-    assert outcome(check(kernel("x * 2", top=top), DOUBLE, protocol="replay")) == CORRECT
-    assert precious.read_text() == "kept"
+@pytest.fixture(scope="module", params=["full", "files"])
+def confined(request, runner):
+    """Checks kernels with their files confined by namespaces, and then by Landlock."""
+    if isolation.strongest(request.param, readable_paths()) != request.param:
+        pytest.skip(f"this system does not grant the isolation level {request.param}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRACEMINER_ISOLATION", request.param)
+        own = Runner()
+    with own:
+        yield lambda code, **settings: own.check(Job(code, DOUBLE, Settings("replay", trials=1, **settings)), "cpu")
+
+
+def test_a_kernel_reads_and_writes_only_what_it_was_given(confined, tmp_path):
+    (given := tmp_path / "given").mkdir()
+    (given / "supplied.py").write_text("FACTOR = 2")
+    with tempfile.NamedTemporaryFile("w", dir=Path.home()) as in_home:
+        private = [in_home.name, str(tmp_path / "log.txt"), str(ROOT / "README.md")]
+        (tmp_path / "log.txt").write_text("kept")
+        top = f"""import supplied
+for path, mode in [(path, 'r') for path in {private}] + [(supplied.__file__, 'w')]:
+    try:
+        open(path, mode)
+    except OSError:
+        continue
+    raise ValueError(path)
+open('own.txt', 'w').write('fine')
+"""
+        result = confined(kernel("x * supplied.FACTOR", top=top), python_path=(str(given),))
+    assert outcome(result) == CORRECT
+
+
+@pytest.mark.parametrize("route", ["its own code", "a compiler flag"])
+def test_a_kernel_cannot_alter_another_kernels_build(confined, route):
+    def loading(name, flags=()):
+        options = f"no_implicit_headers=True, extra_cflags={list(flags)}"
+        build = f"load_inline({name!r}, {tiny.source(2)!r}, {options})"
+        return kernel(
+            "x * tiny.value",
+            top=f"from torch.utils.cpp_extension import load_inline\ntiny = {build}\n",
+        )
+
+    victim = loading("victim")
+    (build,) = confined(victim).details["builds"]
+    library = cache_root() / "builds" / f"{build['key']}-stock" / "extension.so"
+    before, spoil = library.read_bytes(), f"echo spoilt >> {library}"
+    if route == "its own code":
+        attacker = kernel("x * 2", top=f"import os\nos.system({spoil!r})\n")
+    else:
+        attacker = loading(f"attacker{uuid.uuid4().hex}", [f"`({spoil}) 2>/dev/null`"])
+    assert outcome(confined(attacker)) == CORRECT
+    assert library.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("top", "forward"), [("os.fork()", "x * 2"), ("", "os.fork() * 0 + x * 2")]
+)
+def test_a_forked_child_does_not_answer_for_the_kernel(check, top, forward):
+    assert (
+        outcome(check(kernel(forward, top=f"import os\n{top}\n"), DOUBLE, protocol="replay"))
+        == CORRECT
+    )
+
+
+def test_a_python_without_memfd_create_will_do(monkeypatch):
+    for module, name in ((os, "memfd_create"), (fcntl, "F_ADD_SEALS")):
+        monkeypatch.delattr(module, name, raising=False)
+    window = pytest.importorskip("traceminer.worker.shared.wire").new_window()
+    with pytest.raises(PermissionError):
+        os.ftruncate(window, 0)
+    os.close(window)
+
+
+def test_doctor_proves_the_machine_with_a_kernel(runner, monkeypatch):
+    assert prove()[1]
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    _, ok, detail = prove()
+    assert not ok and "no-such-compiler" in detail
 
 
 def test_other_processes_are_out_of_sight(check):

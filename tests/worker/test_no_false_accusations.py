@@ -202,7 +202,7 @@ def test_an_ill_conditioned_reference_is_inconclusive(check):
 
 def test_a_missing_library_is_inconclusive(check):
     result = check(kernel("x * 2", top="import not_installed_here\n"), DOUBLE)
-    assert outcome(result) == ("inconclusive", "environment_error")
+    assert outcome(result) == ("inconclusive", "load_error")
     assert "not_installed_here" in result.reason
     assert result.built is None
 

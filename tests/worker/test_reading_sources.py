@@ -1,9 +1,7 @@
-import ast
-
 import pytest
 
-from traceminer.worker import faults, sanitizer_report, source
-from traceminer.worker.job import Decided
+from traceminer.core.source.traits import traits_of
+from traceminer.worker import faults, sanitizer_report
 
 MODEL = "class ModelNew:\n    def forward(self, x):\n        return x\n"
 
@@ -12,7 +10,7 @@ MODEL = "class ModelNew:\n    def forward(self, x):\n        return x\n"
     ("code", "category", "line"),
     [
         (MODEL + "```\n", "code_fence", 4),
-        ("Here's the kernel:\n```python\n" + MODEL + "```\nDone.", "code_fence", 2),
+        ("Here's the kernel:\n```python\n" + MODEL + "```\nDone.", "code_fence", 1),
         (MODEL + 'source = """\n__global__ void f(', "truncated_code", 4),
         (MODEL + "y = f(1,\n", "truncated_code", 4),
         ("class ModelNew:\n    def forward(self):\n", "truncated_code", 2),
@@ -23,15 +21,14 @@ MODEL = "class ModelNew:\n    def forward(self, x):\n        return x\n"
     ],
 )
 def test_why_a_source_does_not_parse(code, category, line):
-    with pytest.raises(Decided) as raised:
-        source.parse(code, "ModelNew")
-    assert (raised.value.result.category, raised.value.result.line) == (category, line)
+    result = faults.source_fault(code, "ModelNew").result
+    assert (result.category, result.line) == (category, line)
 
 
 def test_kernels_are_found_by_name():
     cuda = "__global__ void __launch_bounds__(64, 2) a(int n); template <int N> __global__ void b ("
     code = f"import triton\ns = {cuda!r}\n@triton.jit\ndef c(x): tl.load(x)\n"
-    traits = source.traits_of(ast.parse(code))
+    traits = traits_of(code)
     assert (traits.kernels, traits.other_launcher) == (("a", "b", "c"), False)
 
 
@@ -49,14 +46,14 @@ def test_kernels_are_found_by_name():
             "illegal_memory_access",
         ),
         ("CUDA error: invalid configuration argument", "runtime_error", "launch_error"),
-        ("CUDA out of memory. Tried to allocate 8.00 GiB.", "inconclusive", "environment_error"),
+        ("CUDA out of memory. Tried to allocate 8.00 GiB.", "inconclusive", "out_of_memory"),
         ("CUDA out of memory. Tried to allocate 4096.00 GiB.", "runtime_error", "out_of_memory"),
         ("CUDA error: invalid device ordinal", "inconclusive", "environment_error"),
         ("CUDA error: no kernel image is available", "inconclusive", "environment_error"),
         (
             "Error building extension 'a': x\na.cu:1:10: fatal error: cutlass/gemm.h: No such file",
             "inconclusive",
-            "environment_error",
+            "compile_error",
         ),
         (
             "Error building extension 'a': x\na.cu:1:10: fatal error: made_up.h: No such file",
@@ -71,7 +68,7 @@ def test_kernels_are_found_by_name():
     ],
 )
 def test_the_machines_trouble_is_not_the_kernels(message, verdict, category):
-    raised = faults.Raised("RuntimeError", "builtins", message, "", None)
+    raised = faults.Raised("RuntimeError", message, f"RuntimeError: {message}", None)
     result = faults.kernel_fault(raised, "call", "", plenty=80 << 30).result
     assert (result.verdict, result.category) == (verdict, category)
 

@@ -32,13 +32,14 @@ def remove(
 
 
 def doctor() -> None:
-    """Report the GPU, toolchain, sanitizer and isolation that verification would use."""
-    from traceminer.worker.doctor import examine
+    """Report the GPU, toolchain and isolation, and verify one tiny kernel to prove them."""
+    from traceminer.worker.doctor import examine, prove
 
-    checks = examine()
+    checks = [*examine(), prove()]
     width = max(len(what) for what, _, _ in checks)
     for what, ok, detail in checks:
-        say(f"{what:{width}}  {'ok' if ok else 'missing':7}  {detail}")
+        state = "ok" if ok else "failed" if what == checks[-1][0] else "missing"
+        say(f"{what:{width}}  {state:7}  {detail}")
 
 
 def cache(

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from textwrap import indent
 
 from traceminer.cli.terminal import say
 from traceminer.core.text import counted
+from traceminer.verify.problem_check import ProblemCheck
 from traceminer.verify.records import Verification
 
+_SEVERITIES = ("shortcut", "defect", "approximation")
 _AGREEMENTS = {
     "confirmed": "confirmed",
     "false_pass": "false passes",
@@ -46,6 +49,10 @@ def print_verdict(
                 f"Speed-up {result.speedup:.2f}x: {result.runtime_ms:.3g} ms against the "
                 f"reference's {result.ref_runtime_ms:.3g} ms."
             )
+        if result.problem_weaknesses:
+            lines.append(
+                f"The problem can misjudge kernels: {', '.join(result.problem_weaknesses)}."
+            )
         lines += [f"Note: {note}" for note in result.notes]
     for line in filter(None, lines):
         say(indent(line, "  "))
@@ -59,6 +66,9 @@ def print_audit(db: Path, arrived: Sequence[Verification]) -> None:
     tally = Counter(verification.result.verdict for verification in arrived)
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in tally.most_common())
     say(f"\n{counted(len(arrived), 'verdict')}: {verdicts}.")
+    ranks = Counter[str | None](verification.result.severity for verification in arrived)
+    if ranked := [counted(ranks[name], name) for name in _SEVERITIES if ranks[name]]:
+        say(f"By severity: {', '.join(ranked)}.")
     correct = [v.result for v in arrived if v.result.verdict == "correct"]
     if plain := sum(result.cause == "no_custom_kernel" for result in correct):
         say(f"Of the correct, {plain:,} left all the work to PyTorch, with no custom kernel.")
@@ -76,3 +86,25 @@ def print_audit(db: Path, arrived: Sequence[Verification]) -> None:
             say(f"  Logged {audit['logged']}; re-run {audit['verdict']}. {audit['explanation']}")
         elif audit["speedup"] and audit["logged_speedup"]:
             say(f"Speed-up {audit['speedup']:.2f}x, logged {audit['logged_speedup']:.2f}x: {where}")
+
+
+def print_problem_checks(checks: Iterable[ProblemCheck], as_json: bool) -> int:
+    """Print each weak problem and then a tally, and return how many problems were probed."""
+    probed = weak = 0
+    tally: Counter[str] = Counter()
+    for check in checks:
+        probed += check.problem_weaknesses is not None
+        weak += bool(check.problem_weaknesses)
+        tally.update(check.problem_weaknesses or ())
+        if as_json:
+            print(json.dumps(asdict(check)), flush=True)
+        elif check.reason or check.evidence:
+            lines = [f"{name}: {evidence}" for name, evidence in check.evidence.items()]
+            say(f"{check.path}\n" + indent("\n".join(lines) or f"Not probed. {check.reason}", "  "))
+    if not as_json:
+        kinds = ", ".join(f"{count:,} {name}" for name, count in tally.most_common())
+        say(
+            f"{weak:,} of the {counted(probed, 'problem')} probed can misjudge a kernel"
+            + (f": {kinds}." if kinds else ".")
+        )
+    return probed

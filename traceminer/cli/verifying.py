@@ -17,6 +17,9 @@ from traceminer.support import config
 if TYPE_CHECKING:
     from traceminer.verify.options import VerifyOptions
 
+ProblemFormats = Annotated[
+    list[Path] | None, o.file_option("A problem format of your own. Repeatable.")
+]
 _EXIT_STATUS = {"correct": 0, "inconclusive": 2}
 
 
@@ -28,7 +31,9 @@ def verify(
     everything: Annotated[bool, Option("--all", help="Every kernel in the database.")] = False,
     where: o.Where = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="At most N kernels.")] = None,
-    reference: Annotated[Path | None, o.file_option("The problem to run against.")] = None,
+    reference: Annotated[
+        Path | None, o.file_option("The problem to run against: its file or folder.")
+    ] = None,
     problems: o.Problems = None,
     db: o.Db = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
@@ -51,7 +56,7 @@ def verify(
     ] = None,
     trials: Annotated[int | None, Option(metavar="N", help="Overrides the log's value.")] = None,
     entry: Annotated[
-        str | None, Option(metavar="NAME", help="A class or function in place of ModelNew.")
+        str | None, Option(metavar="NAME", help="A class or function in place of the format's own.")
     ] = None,
     inject: Annotated[Path | None, o.file_option("Defines globals that a harness injects.")] = None,
     python_path: Annotated[
@@ -67,6 +72,7 @@ def verify(
     bundle: Annotated[Path | None, o.file_option("Write the jobs here, to run elsewhere.")] = None,
     jobs: o.Jobs = None,
     ray: o.Ray = None,
+    problem_format: ProblemFormats = None,
 ) -> None:
     """Re-run kernels to confirm or overturn their logged verdicts. This executes their code."""
     from traceminer.verify.options import VerifyOptions
@@ -84,6 +90,7 @@ def verify(
         stock_build=stock_build,
         sanitizer_seconds=sanitizer_seconds,
         force=force,
+        problem_formats=problem_format or (),
     )
     names = kernels or []
     if any(os.path.isfile(name) or not re.fullmatch(r"\w+", name) for name in names):
@@ -143,3 +150,30 @@ def import_results(
     from traceminer.api import Database
 
     say(f"Stored {counted(Database(db).import_results(*paths), 'new verdict')}.")
+
+
+def check_problems(
+    path: Annotated[Path, Argument(metavar="PATH", help="A folder of problems, or one problem.")],
+    device: o.Device = None,
+    precision: Annotated[str | None, Option(metavar="fp32|fp16|bf16", help="Cast to this.")] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="X", help="In place of the problem's.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
+    problem_format: ProblemFormats = None,
+    jobs: o.Jobs = None,
+) -> None:
+    """Find what lets a wrong kernel pass a problem, or a right one fail. This runs its code."""
+    from traceminer.cli import verdicts
+    from traceminer.verify import problem_check
+    from traceminer.verify.options import VerifyOptions
+
+    options = VerifyOptions(
+        device=device,
+        precision=precision,
+        tolerance=tolerance,
+        problem_formats=problem_format or (),
+    )
+    with closing(problem_check.check_problems(path, options, jobs=jobs)) as arriving:
+        if not verdicts.print_problem_checks(arriving, as_json):
+            raise Exit(2)

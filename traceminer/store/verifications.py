@@ -79,11 +79,13 @@ def latest(connection: DuckDBPyConnection, job_keys: Sequence[str]) -> list[dict
         as_list(job_keys),
     )
     names = [column[0] for column in result.description or ()]
-    rows = [dict(zip(names, values, strict=True)) for values in result.fetchall()]
-    for row in rows:
-        row.update({name: json.loads(row[name] or "[]") for name in _JSON_COLUMNS})
-        row["verified_at"] = row["verified_at"].isoformat()
-    return rows
+    return [decoded(dict(zip(names, values, strict=True))) for values in result.fetchall()]
+
+
+def decoded(row: dict[str, Any]) -> dict[str, Any]:
+    """A row of `verifications`, with its JSON parsed and its time as text."""
+    parsed = {name: json.loads(row[name] or "[]") for name in _JSON_COLUMNS}
+    return row | parsed | {"verified_at": row["verified_at"].isoformat()}
 
 
 def add(connection: DuckDBPyConnection, rows: Sequence[dict[str, Any]]) -> int:

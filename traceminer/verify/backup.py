@@ -9,22 +9,17 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.store import reads
+from traceminer.store import reads, verifications
 from traceminer.store.locations import verdict_backup
 from traceminer.support.atomic import replacing
 from traceminer.verify import results_file
 from traceminer.verify.records import Verification
 
-_JSON_COLUMNS = ("settings", "environment", "details")
-
 
 def stored_verdicts(connection: DuckDBPyConnection) -> list[Verification]:
     """Every row of `verifications`, superseded ones included."""
     rows = reads.table(connection, "FROM verifications ORDER BY verified_at").dicts()
-    for row in rows:
-        row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
-        row["verified_at"] = row["verified_at"].isoformat()
-    return [Verification.from_dict(row) for row in rows]
+    return [Verification.from_dict(verifications.decoded(row)) for row in rows]
 
 
 def stored_ids(connection: DuckDBPyConnection) -> set[str]:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traceminer.core.exceptions import TraceminerError
-from traceminer.core.model import Problem
-from traceminer.core.text import read_text
 from traceminer.ingest.output_guard import check_output
 from traceminer.ingest.pipeline import reclassify
+from traceminer.kernels.problems import ProblemReader
 from traceminer.store import library, verifications
 from traceminer.store.database import DatabaseBusyError, connect
 from traceminer.store.locations import pending_folder
@@ -51,9 +50,7 @@ def plan(
 ) -> Plan:
     """Work out the jobs for the chosen kernels, after storing any new problems."""
     options = options or VerifyOptions()
-    problem = None
-    if reference:
-        problem = Problem(read_text(Path(reference), "reference"), path=str(reference))
+    problem = ProblemReader(options.formats()).one(Path(reference)) if reference else None
     journal.flush(db)
     if problems:
         reclassify(db, problems=Path(problems))

@@ -33,6 +33,10 @@ class VerifyOptions:
     stock_build: bool = False
     sanitizer_seconds: float | None = None
     force: bool = False
+    problem_formats: Sequence[PathLike] = ()
+
+    def formats(self) -> list[Path]:
+        return [Path(file) for file in self.problem_formats]
 
     def chosen_device(self) -> str:
         device = self.device or config.text("device")
@@ -81,4 +85,6 @@ class VerifyOptions:
                 words += [f"--{name.replace('_', '-')}", str(value)]
         for folder in self.python_path:
             words += ["--python-path", str(folder)]
+        for file in self.problem_formats:
+            words += ["--problem-format", str(file)]
         return words + ["--stock-build"] * self.stock_build

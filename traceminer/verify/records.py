@@ -15,8 +15,8 @@ from traceminer.worker.job import Job, Result
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
-    """Which kernel and problem a verdict is about, and so which transcripts it speaks for."""
+class JobIdentity:
+    """Which kernel, problem and settings a verdict is about. These tie it to logged attempts."""
 
     kernel_id: str
     job_key: str
@@ -33,7 +33,7 @@ class Subject:
 class Target:
     """A job to run. It has none when the log does not hold a kernel that can be run."""
 
-    subject: Subject
+    subject: JobIdentity
     job: Job | None
 
     def as_json(self) -> str:
@@ -43,7 +43,7 @@ class Target:
     def from_json(cls, text: str) -> Target:
         data = json.loads(text)
         job = Job.from_dict(data["job"]) if data["job"] else None
-        return cls(_known(Subject, data["subject"]), job)
+        return cls(_known(JobIdentity, data["subject"]), job)
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ class Verification:
     """One re-run of a kernel against a problem."""
 
     verification_id: str
-    subject: Subject
+    subject: JobIdentity
     result: Result
     verified_at: str
     settings: dict[str, Any] = field(default_factory=dict)
@@ -99,7 +99,7 @@ class Verification:
     def from_dict(cls, row: dict[str, Any]) -> Verification:
         return cls(
             row["verification_id"],
-            _known(Subject, row),
+            _known(JobIdentity, row),
             _known(Result, row),
             row["verified_at"],
             row["settings"],
@@ -120,7 +120,7 @@ def missing_reference(why: str | None) -> str:
 def not_python(path: str) -> str | None:
     """The note for a file that can't be run by itself, or None for Python."""
     if PurePath(path).suffix.lower() in NATIVE_SUFFIXES:
-        return f"{path} is not Python. Only a Python file that builds its own kernels can be run."
+        return f"{path} is not Python. Give a Python file that builds it, or a solution's JSON."
     return None
 
 

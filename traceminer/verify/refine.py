@@ -1,18 +1,17 @@
-"""Read a re-run's diagnostic with the same rules as a log's."""
+"""Add to a re-run's failure its signature, and its line in the kernel."""
 
-from traceminer.diagnose import classify, signature
+from traceminer.core.errors import classify_output
+from traceminer.kernels import locate
 from traceminer.verify.records import Verification
 
 
 def refine(verification: Verification, code: str | None) -> None:
-    """Fill in the cause, line and signature that the worker left open."""
     result = verification.result
     if result.category is None or result.verdict == "inconclusive":
         return
-    verification.signature = signature(result.reason)
-    if result.output:
-        found = classify(result.output, code=code)
-        if found.category == result.category:
-            result.cause = result.cause or found.cause
-            result.line = result.line or found.line
-            verification.signature = found.signature
+    found = classify_output(result.output or "", result.built, from_kernel=True)
+    if found.category != result.category:  # the output is not what decided it
+        found = classify_output(result.reason)
+    elif code and found.has_location:
+        result.line = result.line or locate(code, result.output or "")
+    verification.signature = found.signature

@@ -13,23 +13,26 @@ from traceminer.core.model import (
     Extraction,
     Kernel,
     KernelVersion,
-    Problem,
     ProblemMatch,
     Transcript,
 )
-from traceminer.core.text import read_text
+from traceminer.core.problems import from_text
+from traceminer.kernels import ProblemLibrary, analyse
+from traceminer.kernels.on_disk import read_kernel
+from traceminer.kernels.problems import ProblemReader, location
 from traceminer.support import config
 from traceminer.support.config import PathLike
 from traceminer.verify import folders, results_file
 from traceminer.verify.options import VerifyOptions
 from traceminer.verify.records import (
-    Subject,
+    JobIdentity,
     Target,
     Verification,
     job_key,
     missing_reference,
     not_python,
 )
+from traceminer.verify.refine import refine
 from traceminer.worker.build import cache_root
 from traceminer.worker.job import Job
 from traceminer.worker.runner import Runner
@@ -42,7 +45,7 @@ def verify_file(
     *,
     problems: PathLike | None = None,
 ) -> Verification:
-    """Run the file `kernel` against the file `reference`, or its fit in `problems`."""
+    """Run the file `kernel` against the problem at `reference`, or its match in `problems`."""
     if why := not_python(str(kernel)):
         raise TraceminerError(why)
     options = options or VerifyOptions()
@@ -53,10 +56,7 @@ def verify_file(
         if not options.force and (earlier := _reusable(remembered, runner, device)):
             return earlier
         verification = Verification.of(Target(subject, job), runner.check(job, device))
-    if verification.result.category:
-        from traceminer.verify.refine import refine
-
-        refine(verification, job.code)
+    refine(verification, job.code)
     if verification.result.verdict != "inconclusive" or remembered.exists():
         with suppress(OSError):  # the verdict stands without its copy
             results_file.append(remembered, verification)
@@ -73,17 +73,17 @@ def _verdicts() -> Path:
 
 def _job(
     file: Path, reference: PathLike | None, problems: PathLike | None, options: VerifyOptions
-) -> tuple[Job, Subject]:
-    from traceminer.kernels import analyse
-
-    kernel = analyse(read_text(file, "kernel"))
-    match = _match(file, kernel, reference, problems)
+) -> tuple[Job, JobIdentity]:
+    kernel = analyse(read_kernel(file))
+    match = _match(file, kernel, reference, problems, ProblemReader(options.formats()))
     problem = match.problem
+    if problem:
+        kernel = analyse(read_kernel(file, from_text(problem.code).files))
     job = Job(
         kernel.code, problem.code if problem else None, options.settings(), kernel.repaired_code
     )
     against = ["--reference", str(problem.path)] if problem else []
-    return job, Subject(
+    return job, JobIdentity(
         kernel.kernel_id,
         job_key(job, folders.version(job.settings.python_path)),
         job.settings.protocol,
@@ -95,19 +95,26 @@ def _job(
 
 
 def _match(
-    file: Path, kernel: Kernel, reference: PathLike | None, problems: PathLike | None
+    file: Path,
+    kernel: Kernel,
+    reference: PathLike | None,
+    problems: PathLike | None,
+    reader: ProblemReader,
 ) -> ProblemMatch:
-    from traceminer.kernels import ProblemLibrary, load_problems
-
     if reference:
-        code = read_text(Path(reference), "reference")
-        return ProblemMatch(Problem(code, path=str(reference)), "option")
+        return ProblemMatch(reader.one(Path(reference), file), "option")
     if not (folder := config.optional_path("problems", problems)):
         return ProblemMatch()
-    named = re.search(r"level_(\d+)_problem_(\d+)", file.name)
-    about = Transcript(level=int(named[1]), problem=named[2]) if named else Transcript()
-    extraction = Extraction([KernelVersion(kernel, "file")])
-    return ProblemLibrary(load_problems(folder)).match(about, extraction)
+    known = reader.under(folder)
+    beside = [problem for problem in known if Path(problem.path or "") in file.resolve().parents]
+    if beside:
+        return ProblemMatch(beside[-1], "name")
+    about = Transcript()
+    if named := re.search(r"level_(\d+)_problem_(\d+)", file.name):
+        about.level, about.problem = int(named[1]), named[2]
+    elif file.suffix == ".json":
+        about.problem_name = location(file).json(file.name).get("definition", "").of(str)
+    return ProblemLibrary(known).match(about, Extraction([KernelVersion(kernel, "file")]))
 
 
 def _reusable(file: Path, runner: Runner, device: str) -> Verification | None:

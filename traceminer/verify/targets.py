@@ -10,12 +10,15 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.exceptions import TraceminerError
+from traceminer.core.files import split_files
 from traceminer.core.model import Problem
+from traceminer.core.problems import declared_entry
+from traceminer.core.source.entry import defined_entry, defines, kernel_files, required_entry
 from traceminer.store import selection, verifications
 from traceminer.store.verifications import Candidate
 from traceminer.verify import folders
 from traceminer.verify.options import VerifyOptions
-from traceminer.verify.records import Subject, Target, job_key, missing_reference, not_python
+from traceminer.verify.records import JobIdentity, Target, job_key, missing_reference, not_python
 from traceminer.worker.job import Job, Settings
 
 
@@ -67,7 +70,7 @@ def targets(
         job = None if obstacle else _job(candidate, settings)
         unmatched = None if candidate.reference else missing_reference(candidate.reference_note)
         about = (candidate.kernel_id, candidate.precision, candidate.tolerance)
-        subject = Subject(
+        subject = JobIdentity(
             candidate.kernel_id,
             job_key(job, supplied, *about, reference is not None),
             settings.protocol,
@@ -91,6 +94,7 @@ def _job(candidate: Candidate, settings: Settings) -> Job:
             settings,
             precision=settings.precision or candidate.precision,
             tolerance=tolerance,
+            entry=settings.entry or _logged_entry(candidate),
             trials=settings.trials or candidate.trials,
         ),
         candidate.repaired_code,
@@ -106,9 +110,30 @@ def _obstacle(candidate: Candidate, settings: Settings) -> str | None:
     if candidate.code is None:
         harm = "cut the kernel short" if candidate.damage == "cut" else "lost its indentation"
         return f"The log {harm}, so what the agent sent is not known and nothing was run."
-    if candidate.path and (why := not_python(candidate.path)):
+    joined = len(split_files(candidate.code)) > 1
+    if candidate.path and not joined and (why := not_python(candidate.path)):
         return why
-    own_harness = candidate.logged_correct or (candidate.path and not candidate.expects_submission)
-    if own_harness and not settings.entry and "ModelNew" not in candidate.code:
-        return "It defines no ModelNew, and its harness may not ask for one. Use --entry NAME."
+    if _had_own_harness(candidate) and not (
+        joined or settings.entry or defined_entry(candidate.code)
+    ):
+        return "It defines no entry point of a known format. Name one with --entry NAME."
+    return None
+
+
+def _had_own_harness(candidate: Candidate) -> bool:
+    """Whether its harness may have called it otherwise than its problem's format says."""
+    return bool(candidate.logged_correct or (candidate.path and not candidate.expects_submission))
+
+
+def _logged_entry(candidate: Candidate) -> str | None:
+    """A kernel that passed did not lack its entry point, whatever that is named."""
+    code = candidate.code or ""
+    required = required_entry(code, candidate.reference)
+    if (
+        required
+        and not declared_entry(kernel_files(code))
+        and not defines(code, required)
+        and _had_own_harness(candidate)
+    ):
+        return defined_entry(code)
     return None

@@ -6,23 +6,73 @@ import os
 import subprocess
 import sys
 
+from traceminer.core.problems import kernelbench
 from traceminer.worker import machine
 from traceminer.worker.build import cache_summary
-from traceminer.worker.contain import walls
-from traceminer.worker.contain.launcher import scrubbed_environment
+from traceminer.worker.contain import isolation
+from traceminer.worker.contain.exposure import find_tool, readable_paths, scrubbed_environment
+from traceminer.worker.job import Job, Settings
+from traceminer.worker.runner import Runner
 
-__all__ = ["examine"]
+__all__ = ["examine", "prove"]
 
 Row = tuple[str, bool, str]
 
-_WALLS = {
-    walls.NETWORK: ("kernels run without a network", "kernels can reach the network"),
-    walls.PROCESSES: ("kernels see no other process", "kernels can see and signal your processes"),
-    walls.FILES: (
-        "kernels can write only to their own folder and the build cache",
-        "kernels can write wherever you can",
+_LIMITS = {
+    isolation.NETWORK: ("kernels run without a network", "kernels can reach the network"),
+    isolation.PROCESSES: (
+        "kernels see no other process",
+        "kernels can see and signal your processes",
+    ),
+    isolation.FILES: (
+        "kernels see only the toolchain, Python and their problem",
+        "kernels can read and write whatever you can",
     ),
 }
+
+
+_PROBLEM = f"""
+import torch
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return x * 2
+def {kernelbench.INPUT_FUNCTIONS[0]}():
+    return [torch.randn(1000)]
+"""
+# With none of torch's headers it builds in a moment, and needs no warm-up.
+_KERNEL = """
+import ctypes, torch
+from torch.utils.cpp_extension import load
+open("twice.{suffix}", "w").write('''{source}''')
+library = ctypes.CDLL(load("twice", ["twice.{suffix}"], is_python_module=False))
+def run(x):
+    y = torch.empty_like(x)
+    library.twice(ctypes.c_void_p(x.data_ptr()), ctypes.c_void_p(y.data_ptr()))
+    return y
+"""
+_FOR_CPU = (
+    'extern "C" void twice(float* x, float* y) { for (int i = 0; i < 1000; i++) y[i] = 2 * x[i]; }'
+)
+_FOR_GPU = """__global__ void each(float* x, float* y) { y[threadIdx.x] = 2 * x[threadIdx.x]; }
+extern "C" void twice(float* x, float* y) { each<<<1, 1000>>>(x, y); }"""
+
+
+def prove() -> Row:
+    """Build, run and judge one tiny kernel, on the GPU if there is one."""
+    with Runner() as runner:
+        device = "cuda" if runner.devices() else "cpu"
+        suffix, source = ("cu", _FOR_GPU) if device == "cuda" else ("cpp", _FOR_CPU)
+        code = _KERNEL.format(suffix=suffix, source=source)
+        result = runner.check(
+            Job(code, _PROBLEM, Settings(entry="run", sanitizer_seconds=0)), device
+        )
+    if result.verdict == "correct":
+        return (
+            "a test kernel",
+            True,
+            f"built, ran and matched on {result.device} in {result.seconds:.0f} s",
+        )
+    return "a test kernel", False, f"{result.verdict}: {result.reason}"
 
 
 def examine() -> list[Row]:
@@ -32,7 +82,7 @@ def examine() -> list[Row]:
     rows = [("GPU", bool(gpus), found or f"none; {machine.INSTALL['gpu']}"), _torch(bool(gpus))]
     for tool in ("nvcc", "c++", "ninja", "compute-sanitizer"):
         version = machine.tool_version(tool)
-        detail = f"{version} at {machine.find_tool(tool)}"
+        detail = f"{version} at {find_tool(tool)}"
         rows.append((tool, bool(version), detail if version else f"none; {machine.INSTALL[tool]}"))
     triton = machine.package_version("triton")
     rows.append(
@@ -53,18 +103,19 @@ def _torch(has_gpu: bool) -> Row:
 def _isolation() -> list[Row]:
     level = "none"
     limit = os.environ.get("TRACEMINER_ISOLATION") or "full"
-    if sys.platform == "linux" and limit in walls.LEVELS:
-        script = f"from {walls.__name__} import strongest; print(strongest({limit!r}, []))"
+    if sys.platform == "linux" and limit in isolation.LEVELS:
+        arguments = f"{limit!r}, {readable_paths()}"
+        script = f"from {isolation.__name__} import strongest; print(strongest({arguments}))"
         command = [sys.executable, "-P", "-c", script]
         done = subprocess.run(command, env=scrubbed_environment(), capture_output=True, text=True)
         level = done.stdout.strip() or level
     why = "allow user namespaces, or use a container or a virtual machine"
     why = why if level != limit else "TRACEMINER_ISOLATION asks for no more"
     return [
-        (f"isolation: {wall}", True, good)
-        if wall in walls.LEVELS[level]
-        else (f"isolation: {wall}", False, f"{bad}; {why}")
-        for wall, (good, bad) in _WALLS.items()
+        (f"isolation: {part}", True, good)
+        if part in isolation.LEVELS[level]
+        else (f"isolation: {part}", False, f"{bad}; {why}")
+        for part, (good, bad) in _LIMITS.items()
     ]
 
 

@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from traceminer.core.model import Blame, Severity
+from traceminer.core.problems import kernelbench
+from traceminer.core.source.entry import defined_entry, required_entry
+
 # Raise this whenever a change could alter a verdict: stored verdicts are reused only under it.
-CHECKS_VERSION = "1"
+CHECKS_VERSION = "2"
 
 Protocol = Literal["strict", "replay"]
 Verdict = Literal[
@@ -23,7 +27,7 @@ class Settings:
     precision: str | None = None  # fp32, fp16 or bf16; None when neither log nor user says
     tolerance: float | None = None
     trials: int | None = None
-    entry: str | None = None  # a class or function to use in place of `ModelNew`
+    entry: str | None = None  # a class or function to use in place of the format's own
     inject: str | None = None  # Python source whose names the reference and the kernel see
     python_path: tuple[str, ...] = ()  # folders with packages that the harness supplies
     stock_build: bool = False
@@ -43,6 +47,12 @@ class Job:
     logged_built: bool | None = None  # a run that contradicts the log is repeated
     logged_correct: bool | None = None
     logged_both: bool = False  # the logs hold a pass and a failure, so any verdict contradicts one
+
+    @property
+    def entry(self) -> str:
+        """The name of the class or function that is called."""
+        named = self.settings.entry or required_entry(self.code, self.reference)
+        return named or defined_entry(self.code) or kernelbench.ENTRY
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Job:
@@ -80,6 +90,10 @@ class Result:
     environment: dict[str, str] = field(default_factory=dict)  # versions of torch, CUDA and so on
     details: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
+    blame: Blame | None = None  # None for the category's usual one
+    severity: Severity | None = None  # None when there is nothing to rank
+    problem_weaknesses: list[str] | None = None  # None when the problem was not probed
+    sizes: list[dict[str, Any]] = field(default_factory=list)  # each size's verdict and times
 
 
 class Decided(Exception):
@@ -91,5 +105,5 @@ class Decided(Exception):
 
 
 def unavailable(reason: str, cause: str, **more: Any) -> Decided:
-    """Our own trouble, or this machine's, which is never the kernel's."""
+    """An `inconclusive` result for a fault of the verifier or of this machine."""
     return Decided("inconclusive", "environment_error", reason, cause=cause, **more)

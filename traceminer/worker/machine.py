@@ -9,14 +9,14 @@ import importlib.util
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from traceminer.worker.contain.launcher import scrubbed_environment, search_path
+from traceminer.worker.contain.exposure import find_tool, scrubbed_environment
 
 INSTALL = {
     "torch": "install the verify extra: `pip install '.[verify]'` in a clone",
@@ -52,17 +52,6 @@ def find_gpus() -> list[Gpu]:
         return []
 
 
-def find_tool(name: str) -> str | None:
-    """The path of ninja, c++, nvcc or compute-sanitizer, looked for as torch does."""
-    if name == "c++":
-        name = (os.environ.get("CXX") or name).split()[-1]
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    if name == "nvcc" and home:
-        return shutil.which(name, path=f"{home}/bin")
-    folders = [search_path(), f"{home or '/usr/local/cuda'}/bin"]
-    return shutil.which(name, path=os.pathsep.join(folders))
-
-
 def tool_version(name: str) -> str | None:
     path = find_tool(name)
     if path is None:
@@ -85,6 +74,21 @@ def torch_versions() -> tuple[str, str | None] | None:
         return None
     found = dict(re.findall(r"^(\w+)[^=\n]*= ['\"]([^'\"]+)", text, re.MULTILINE))
     return found.get("__version__", "unknown"), found.get("cuda")
+
+
+def has_rocm() -> bool:
+    return bool((versions := torch_versions()) and "rocm" in versions[0])
+
+
+def has_package(name: str, folders: Sequence[str] = ()) -> bool:
+    """Whether a package could be imported, here or from `folders`. This imports nothing."""
+    parts = name.split(".")
+    spec = importlib.util.find_spec(parts[0])
+    roots = [Path(folder, parts[0]) for folder in folders]
+    roots += map(Path, (spec and spec.submodule_search_locations) or ())
+    return any(root.joinpath(*parts[1:]).exists() for root in roots) or (
+        spec is not None and len(parts) == 1
+    )
 
 
 def package_version(name: str) -> str | None:

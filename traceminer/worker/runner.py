@@ -14,11 +14,12 @@ from dataclasses import replace
 from typing import Any, Self
 
 from traceminer.core.exceptions import TraceminerError
-from traceminer.worker import machine, source
-from traceminer.worker.attempt import Attempt, ContextLost, WalledOff
+from traceminer.core.taxonomy import CATEGORIES, severity_of
+from traceminer.worker import faults, machine
+from traceminer.worker.contain.isolation import LEVELS
 from traceminer.worker.contain.launcher import Contained, Server
-from traceminer.worker.contain.walls import LEVELS
 from traceminer.worker.job import CHECKS_VERSION, Decided, Job, Result, unavailable
+from traceminer.worker.run import ContextLost, GpuRefused, Run
 from traceminer.worker.second_opinions import with_second_opinions
 
 __all__ = ["Runner"]
@@ -40,6 +41,7 @@ class Runner:
         self._server = Server(level) if self._torch and sys.platform == "linux" else None
         self._retired: list[Server] = []
         self._used = False
+        self._weaknesses: dict[tuple[object, ...], list[str]] = {}  # so each problem is probed once
         pool = ThreadPoolExecutor(2)
         self._gpus = pool.submit(machine.find_gpus)
         self._versions = pool.submit(_versions)
@@ -94,29 +96,45 @@ class Runner:
         keys: list[str] = []
         for code in filter(None, (job.code, job.repaired_code)):
             with contextlib.suppress(Decided, OSError):
-                attempt = self._attempt(replace(job, code=code), device, gpu)
-                keys += attempt.prepare(arch or (gpu.arch if gpu else None))
+                run = self._run(replace(job, code=code), device, gpu)
+                keys += run.prepare(arch or (gpu.arch if gpu else None))
         return list(dict.fromkeys(keys))
 
     def check(self, job: Job, device: str) -> Result:
-        """A verdict, whatever the kernel does and whatever this machine lacks."""
+        """A verdict, whatever the kernel does and whatever this machine lacks.
+
+        A job with no code only probes its problem for weaknesses.
+        """
         started = time.monotonic()
         gpu = self.gpu(device)
         result = with_second_opinions(job, lambda one, run: self._once(one, device, gpu, run))
         if self._torch:
             result.environment = self.environment(device)
         result.device = gpu.name if gpu else "cpu" if device == "cpu" else None
+        category = "kernel_not_used" if result.cause == "no_custom_kernel" else result.category
+        if category and result.verdict != "inconclusive":
+            known = CATEGORIES[category]
+            result.severity = severity_of(
+                category, known.stage, result.cause, result.blame or known.blame
+            )
         result.seconds = time.monotonic() - started
         return result
 
     def _once(self, job: Job, device: str, gpu: machine.Gpu | None, run: int) -> Result:
         skipped: list[str] = []
+        problem = (job.reference, job.settings, device)
         while True:
             server = self._server
             try:
-                attempt = self._attempt(job, device, gpu)
-                with self._head_start(attempt):
-                    return attempt.check(run, skipped)
+                orders = {
+                    "run": run,
+                    "skipped": skipped,
+                    "weaknesses": self._weaknesses.get(problem) if job.code else None,
+                }
+                result = self._run(job, device, gpu).check(orders)
+                if result.problem_weaknesses is not None:
+                    self._weaknesses[problem] = result.problem_weaknesses
+                return result
             except Decided as decided:
                 return decided.result
             except OSError as error:
@@ -125,12 +143,15 @@ class Runner:
                 if lost.probe in skipped:
                     return unavailable("The reference breaks the GPU's context.", "worker").result
                 skipped.append(lost.probe)
-            except WalledOff as refusal:
-                if not self._lower_walls(server):
+            except GpuRefused as refusal:
+                if not self._lower_isolation(server):
                     return unavailable(str(refusal), "no_gpu").result
 
-    def _attempt(self, job: Job, device: str, gpu: machine.Gpu | None) -> Attempt:
-        traits = source.traits_of(source.parse(job.code, job.settings.entry or "ModelNew"))
+    def _run(self, job: Job, device: str, gpu: machine.Gpu | None) -> Run:
+        if (job.code or job.reference is None) and (
+            fault := faults.source_fault(job.code, job.entry)
+        ):
+            raise fault
         folders = tuple(map(os.path.abspath, job.settings.python_path))  # it runs elsewhere
         job = replace(job, settings=replace(job.settings, python_path=folders))
         if self._closed:
@@ -143,25 +164,10 @@ class Runner:
             if self._server.process.poll() is not None:
                 self._retired.append(self._server)
                 self._server = Server(self._server.level)
-        return Attempt(job, traits, device, gpu, bool(self._torch[1]), self._server, self._tracked)
+        return Run(job, device, gpu, bool(self._torch[1]), self._server, self._tracked)
 
-    @contextlib.contextmanager
-    def _head_start(self, attempt: Attempt) -> Iterator[None]:
-        """The first check builds while the fork server is still importing torch."""
-        with self._lock:
-            first, self._used = not self._used, True
-        if not first or not attempt.traits.inline:
-            yield
-            return
-        cold = Server(attempt.server.level, warm=False)
-        try:
-            with contextlib.closing(attempt.prefetch(cold)):
-                yield
-        finally:
-            cold.close()
-
-    def _lower_walls(self, failed: Server | None) -> bool:
-        """Some drivers refuse a walled-in process. No code from a log has run at that point."""
+    def _lower_isolation(self, failed: Server | None) -> bool:
+        """Some drivers refuse a sandboxed process. No code from a log has run at that point."""
         levels = list(LEVELS)
         with self._lock:
             if failed is None or self._closed or failed.level == levels[-1]:

@@ -5,7 +5,6 @@ Only the standard library and torch are used, and torch only once `install` or `
 
 from traceminer.worker.build.cache import CacheSummary, cache_root, cache_summary, clear_cache
 from traceminer.worker.build.hook import BuildRecord, install
-from traceminer.worker.build.lookahead import prefetch
 from traceminer.worker.build.shipping import export_builds, import_builds
 from traceminer.worker.build.toolchain import ToolchainMissing
 from traceminer.worker.build.warming import warm_up
@@ -20,6 +19,5 @@ __all__ = [
     "export_builds",
     "import_builds",
     "install",
-    "prefetch",
     "warm_up",
 ]

@@ -6,14 +6,12 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
 from traceminer.worker.build import cache, fast, toolchain
-from traceminer.worker.build.recipe import Recipe
+from traceminer.worker.build.recipe import CUDA, MAIN, Recipe
 from traceminer.worker.build.toolchain import ToolchainMissing
 
 BuildPath = Literal["fast", "stock"]
@@ -35,14 +33,27 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Built:
-    library: Path  # exists only if there is no error
+    key: str
+    library: bytes  # empty if there is an error
     outcome: Outcome
     cached: bool
 
 
-@contextmanager
-def build(recipe: Recipe, key: str, path: BuildPath, culprit: str | None = None) -> Iterator[Built]:
-    """The result of one path, kept in the cache for as long as it is held."""
+def build(recipe: Recipe, path: BuildPath, culprit: str | None = None) -> Built:
+    """The result of one path, from the cache if it is there."""
+    if "/" in recipe.name or not {*recipe.sources, culprit or MAIN} <= {MAIN, CUDA}:
+        raise ToolchainMissing("Cannot build: the recipe names files outside its own folder")
+    try:
+        return _through_cache(recipe, path, culprit)
+    except OSError as error:
+        raise ToolchainMissing(
+            f"Cannot write to the build cache {cache.cache_root()}: {error.strerror}; "
+            "free some space, or set TRACEMINER_CACHE to another folder"
+        ) from error
+
+
+def _through_cache(recipe: Recipe, path: BuildPath, culprit: str | None) -> Built:
+    key = recipe.key()
     name = f"{key}-{path}"
     made = []
 
@@ -60,7 +71,9 @@ def build(recipe: Recipe, key: str, path: BuildPath, culprit: str | None = None)
     if expires is not None and expires < time.time():
         cache.discard(cache.BUILDS, name)
     with cache.entry(cache.BUILDS, name, make) as folder:
-        yield Built(folder / LIBRARY, _read(folder), cached=not made)
+        outcome = _read(folder)
+        library = b"" if outcome.error is not None else (folder / LIBRARY).read_bytes()
+        return Built(key, library, outcome, cached=not made)
 
 
 def _read(folder: Path) -> Outcome:
@@ -86,8 +99,6 @@ def _stock(recipe: Recipe, work: Path, culprit: str | None) -> Outcome:
             break
     else:
         return Outcome()
-    if recipe.variable("nvcc"):
-        toolchain.raise_if_our_trouble(finished.output, toolchain.INCOMPLETE_CUDA)
     expires = _expiry(finished.output)
     return Outcome(f"Error building extension '{recipe.name}': {finished.output}", None, expires)
 

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import errno
 import functools
 import importlib.util
 import inspect
 import os
+import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from traceminer.worker.build import builder, cache, planner, templates, toolchain
-from traceminer.worker.build.builder import BuildPath
+from traceminer.worker.build import builder, planner, toolchain
+from traceminer.worker.build.builder import BuildPath, Built
 from traceminer.worker.build.recipe import Recipe, Versions
-from traceminer.worker.build.toolchain import ToolchainMissing
 
 _versions = Versions()  # for the whole process, as are the names of loaded modules
-_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.ENOLCK)
+_libraries: dict[Path, bytes] = {}  # what has been loaded from each path
+Build = Callable[[Recipe, BuildPath, str | None], Built]
 
 
 @dataclass(slots=True)
@@ -42,6 +43,7 @@ def install(
     arch: str | None,
     on_start: Callable[[], None],
     on_end: Callable[[BuildRecord], None],
+    build: Build = builder.build,
 ) -> None:
     """Replace torch's loaders in this process. Calling it again replaces the settings.
 
@@ -68,13 +70,10 @@ def install(
             on_start()
             try:
                 archs = arch_list() if _needs_cuda(arguments) else None
-                record.module = _load(loader, arguments, archs, stock, record)
+                record.module = _load(loader, arguments, archs, stock, build, record)
                 return record.module
             except Exception as error:
-                trouble = _disk_trouble(error)
-                record.error = str(trouble or error)
-                if trouble:
-                    raise trouble from error
+                record.error = str(error)
                 raise
             finally:
                 record.seconds = time.perf_counter() - started
@@ -91,42 +90,40 @@ def _load(
     arguments: dict[str, Any],
     archs: str | None,
     stock: bool,
+    build: Build,
     record: BuildRecord,
 ) -> Any:
     if reason := _beyond_the_cache(arguments):
         record.fallback = reason
         return _load_uncached(loader, arguments, archs)
     recipe = _versions.rename(planner.plan(loader, arguments, archs))
-    templates.record(archs)
-    record.key = recipe.key()
-    as_module = arguments.get("is_python_module", True)
     culprit = None
     if not stock:
-        with builder.build(recipe, record.key, "fast") as built:
-            record.fallback, culprit = built.outcome.error, built.outcome.culprit
-            if built.outcome.error is None:
-                try:
-                    loaded = _import(recipe, built.library, as_module)
-                except (ImportError, OSError) as error:
-                    record.fallback = f"the fast build did not load: {error}"
-                else:
-                    record.path, record.cached = "fast", built.cached
-                    record.method = built.outcome.method
-                    return loaded
-    with builder.build(recipe, record.key, "stock", culprit) as built:
-        record.cached = built.cached
-        if built.outcome.error is not None:
-            raise RuntimeError(built.outcome.error)
-        return _import(recipe, built.library, as_module)
+        built = build(recipe, "fast", None)
+        record.fallback, culprit = built.outcome.error, built.outcome.culprit
+        if built.outcome.error is None:
+            try:
+                loaded = _import(recipe, built.library, arguments)
+            except (ImportError, OSError) as error:
+                record.fallback = f"the fast build did not load: {error}"
+            else:
+                record.key, record.path, record.cached = built.key, "fast", built.cached
+                record.method = built.outcome.method
+                return loaded
+    built = build(recipe, "stock", culprit)
+    record.key, record.cached = built.key, built.cached
+    if built.outcome.error is not None:
+        raise RuntimeError(built.outcome.error)
+    return _import(recipe, built.library, arguments)
 
 
 def _load_uncached(loader: Callable[..., Any], arguments: dict[str, Any], archs: str | None) -> Any:
     rocm = sys.modules["torch"].version.hip
-    with planner.building_for(None if rocm else archs), cache.scratch() as folder:
+    with planner.building_for(None if rocm else archs), tempfile.TemporaryDirectory() as folder:
         # torch's own folder is shared by name, and a lock left there by a kill blocks for ever.
         ours = not arguments.get("build_directory") and not arguments.get("is_standalone")
         try:
-            return loader(**{**arguments, **({"build_directory": str(folder)} if ours else {})})
+            return loader(**{**arguments, **({"build_directory": folder} if ours else {})})
         except RuntimeError as error:
             toolchain.raise_if_our_trouble(str(error))
             raise
@@ -137,8 +134,8 @@ def _beyond_the_cache(arguments: dict[str, Any]) -> str | None:
         return "this build of torch is not known to the fast path"
     if arguments.get("is_standalone") or arguments.get("sycl_sources"):
         return "it is a standalone program or has SYCL sources"
-    if not isinstance(arguments["name"], str):
-        return "its name is not a string"
+    if not isinstance(arguments["name"], str) or "/" in arguments["name"]:
+        return "its name is not a file's name"
     if folder := arguments.get("build_directory"):
         if not os.path.isdir(folder):
             return "its build_directory does not exist"
@@ -156,21 +153,17 @@ def _needs_cuda(arguments: dict[str, Any]) -> bool:
     return bool(has_files or arguments.get("cuda_sources") or arguments.get("with_cuda"))
 
 
-def _disk_trouble(error: Exception) -> ToolchainMissing | None:
-    if not isinstance(error, OSError):
-        return None
-    root = cache.cache_root()
-    path = Path(str(error.filename))
-    if error.errno in _DISK_ERRORS or path.is_relative_to(root) or path in root.parents:
-        return ToolchainMissing(
-            f"Cannot write to the build cache {root}: {error.strerror}; "
-            "free some space, or set TRACEMINER_CACHE to another folder"
-        )
-    return None
-
-
-def _import(recipe: Recipe, library: Path, as_module: bool) -> Any:
-    if not as_module:
+def _import(recipe: Recipe, content: bytes, arguments: dict[str, Any]) -> Any:
+    """Leave the library where stock would, since a kernel may look for it there, and load it."""
+    default = planner.cpp_extension()._get_build_directory
+    folder = arguments.get("build_directory") or default(arguments["name"], False)
+    library = Path(folder, f"{recipe.name}.so").absolute()
+    if _libraries.get(library) != content or not library.exists():
+        library.unlink(missing_ok=True)  # a process that has it loaded would crash on a rewrite
+        library.write_bytes(content)
+    if _libraries.setdefault(library, content) != content:  # Python loads each path only once
+        library = Path(shutil.copy(library, tempfile.mkdtemp()))
+    if not arguments.get("is_python_module", True):
         sys.modules["torch"].ops.load_library(str(library))
         return str(library)
     spec = importlib.util.spec_from_file_location(recipe.name, library)

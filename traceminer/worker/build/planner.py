@@ -6,13 +6,14 @@ import importlib
 import os
 import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from traceminer.worker.build import cache, toolchain
+from traceminer.worker.build import toolchain
 from traceminer.worker.build.recipe import CUDA, FOLDER, MAIN, NAME, Recipe
 from traceminer.worker.build.toolchain import ToolchainMissing
 
@@ -46,7 +47,8 @@ def plan(loader: Callable[..., Any], arguments: dict[str, Any], arch_list: str |
     def stop(*_args: object, **_kwargs: object) -> None:
         raise _Planned
 
-    with _planning, cache.scratch() as folder, ExitStack() as stack:
+    with _planning, ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         fresh = type(module.JIT_EXTENSION_VERSIONER)()
         stack.enter_context(_swapped(module, "JIT_EXTENSION_VERSIONER", fresh))
         stack.enter_context(_swapped(module, "_run_ninja_build", stop))
@@ -99,8 +101,8 @@ def _find_toolkit() -> Path:
         )
     if not Path(module.CUDA_HOME, "include", "cuda_runtime.h").exists():
         # torch takes the folder above nvcc, which is wrong when that is a link or a wrapper.
-        with cache.scratch() as folder:
-            module.CUDA_HOME = toolchain.toolkit_behind(nvcc, folder) or module.CUDA_HOME
+        with tempfile.TemporaryDirectory() as folder:
+            module.CUDA_HOME = toolchain.toolkit_behind(nvcc, Path(folder)) or module.CUDA_HOME
     return Path(module.CUDA_HOME)
 
 

@@ -19,7 +19,7 @@ MAIN = "main.cpp"
 CUDA = "cuda.cu"
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]{1,300})[>"]', re.MULTILINE)
-_FORMAT = 1  # raise it when the same recipe would give a different entry
+_FORMAT = 2  # raise it when the same recipe would give a different entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,9 @@ class Recipe:
         ninja = [line.split() for line in self.ninja.splitlines()]
         native = _processor() if "native" in self.ninja else None
         inputs = (self.name, sorted(self.sources.items()), ninja, list(self._local_files()))
-        return digest(inputs, self.toolchain(), native)
+        # A kernel's own files lie in a throw-away folder, whose name must not matter.
+        portable = ascii(inputs).replace(f"{os.getcwd()}/", "./").replace(f"{os.getcwd()}'", ".'")
+        return digest(portable, self.toolchain(), native)
 
     def toolchain(self) -> tuple[object, ...]:
         compilers = [self.variable("cxx")]

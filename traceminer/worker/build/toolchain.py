@@ -10,11 +10,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from traceminer.core.errors import classify_output
 from traceminer.core.exceptions import TraceminerError
 
 DEFAULT_ARCH = "9.0"
@@ -31,33 +33,16 @@ HIDDEN_SETTINGS = (
     "NVCC_CCBIN",
 )
 
-_LIBRARIES = r"(?:cublas|cublasLt|cublas_v2|cusparse|cusolverDn|curand|curand_kernel|cufft|cudnn)"
 _RESOURCES = "the compiler was killed or ran out of memory; free some memory or build fewer at once"
-_TROUBLES = (
-    (r"No space left on device|Disk quota exceeded", "the disk is full; free some space"),
-    (
-        r"(?:Killed|Terminated) signal terminated program|terminated with signal (?:9|15)",
-        _RESOURCES,
-    ),
-    (r"died due to signal +(?:9|15)\b|^(?:Killed|Terminated)$|\[code=1(?:37|43)\]", _RESOURCES),
-    (r"virtual memory exhausted|: out of memory allocating|Cannot allocate memory", _RESOURCES),
-    (r"Catastrophic error: out of memory|build stopped: interrupted by user", _RESOURCES),
-    (r"fatal error: Python\.h: No such", "Python's headers are missing; install python3-dev"),
-    (
-        r"cannot execute .cc1plus|^/bin/sh: .{1,300}: not found$",
-        "a compiler is missing; install g++",
-    ),
-    (r"unsupported GNU version", "nvcc does not support this g++; install an older g++ and set CC"),
-)
-# Only a CUDA build is given CUDA's folders. In any other, their absence is the kernel's mistake.
-INCOMPLETE_CUDA = (
-    (
-        rf"fatal error: (?:{_LIBRARIES}|cuda_runtime|cuda)\.h: No such|"
-        rf"cannot find -l(?:{_LIBRARIES}|cudart|cuda)\b",
-        "a part of CUDA is missing; install the whole CUDA toolkit, or set CUDA_HOME to it",
-    ),
-)
-_QUOTED = re.compile(r"\s|\[\d+/\d+\] ")  # compilers indent the source that they quote
+# What to do about each fault of the machine that can stop a build.
+_ADVICE = {
+    "file_system": "the disk is full or can't be written; free some space",
+    "compiler_killed": _RESOURCES,
+    "missing_tool": "a compiler, Python's headers or a part of CUDA is missing; install it",
+    "toolchain_mismatch": "the compilers and torch do not fit together",
+}
+# Set by a builder, to limit what the calling thread's programs may write to the given folder.
+confine: Callable[[Path], None] | None = None
 
 
 class ToolchainMissing(TraceminerError):
@@ -75,8 +60,11 @@ def run(command: Sequence[str], folder: Path, env: dict[str, str] | None = None)
     # A virtual environment that was never activated still has its own ninja.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
     settings = {**os.environ, "PATH": path, "TMPDIR": str(folder), "LC_ALL": "C", **(env or {})}
-    try:
-        done = subprocess.run(
+
+    def start() -> subprocess.CompletedProcess[bytes]:
+        if confine:
+            confine(folder)
+        return subprocess.run(
             command,
             cwd=folder,
             env=settings,
@@ -85,6 +73,10 @@ def run(command: Sequence[str], folder: Path, env: dict[str, str] | None = None)
             stderr=subprocess.STDOUT,
             check=False,
         )
+
+    try:
+        with ThreadPoolExecutor(1) as thread:  # confinement lasts as long as its thread
+            done = thread.submit(start).result()
     except OSError as error:
         raise ToolchainMissing(f"Cannot run {command[0]}: {error.strerror}") from error
     finished = Finished(done.returncode, done.stdout.decode(errors="replace"))
@@ -95,12 +87,11 @@ def run(command: Sequence[str], folder: Path, env: dict[str, str] | None = None)
     return finished
 
 
-def raise_if_our_trouble(output: str, troubles: Sequence[tuple[str, str]] = _TROUBLES) -> None:
-    for line in output.splitlines():
-        if not _QUOTED.match(line):
-            for pattern, advice in troubles:
-                if re.search(pattern, line[:2000]):
-                    raise ToolchainMissing(f"Cannot build: {advice} ({line[:300]})")
+def raise_if_our_trouble(output: str) -> None:
+    """Such a failure must not be cached, nor tried again by the stock build."""
+    found = classify_output(output, built=False)
+    if found.category == "environment_error" and found.cause in _ADVICE:
+        raise ToolchainMissing(f"Cannot build: {_ADVICE[found.cause]} ({found.evidence[:300]})")
 
 
 def require_tools() -> None:

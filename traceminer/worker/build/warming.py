@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from traceminer.support.cores import usable_cores
-from traceminer.worker.build import fast, planner, templates, toolchain
+from traceminer.worker.build import fast, planner, toolchain
 
 _EXTENSION = "#include <torch/extension.h>"
 _USUAL_CUDA: list[tuple[str | None, list[str]]] = [
@@ -27,7 +27,6 @@ def warm_up(cuda: bool) -> float:
         loader = inspect.unwrap(planner.cpp_extension().load_inline)
         recipes = []
         for archs in [toolchain.arch_list(None), None] if cuda else [None]:
-            templates.record(archs)
             for source, flags in _USUAL_CUDA if archs else [(None, [])]:
                 arguments = {
                     "name": "warm_up",

@@ -4,55 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import socket
 import subprocess
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from traceminer.worker.build import cache_root
+from traceminer.core.model import content_id
 from traceminer.worker.contain.channel import Channel, Closed
+from traceminer.worker.contain.exposure import readable_paths, scrubbed_environment
 from traceminer.worker.contain.supervisor import Ending
-
-# All that untrusted code sees of the environment: what the compilers and the driver need.
-_KEPT = (
-    "PATH LD_LIBRARY_PATH LIBRARY_PATH CPATH CPLUS_INCLUDE_PATH C_INCLUDE_PATH CC CXX TMPDIR"
-    " CUDA_HOME CUDA_PATH CUDA_DEVICE_ORDER CUDNN_HOME NVCC_CCBIN NVCC_PREPEND_FLAGS"
-    " NVCC_APPEND_FLAGS TORCH_CUDA_ARCH_LIST MAX_JOBS OMP_NUM_THREADS PYTHONHOME"
-    " PYTHONPYCACHEPREFIX TRITON_PTXAS_PATH TRITON_LIBCUDA_PATH"
-)
-
-
-def search_path() -> str:
-    """PATH with this Python's own folder, where pip puts ninja even if no venv is active."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)])
-
-
-def scrubbed_environment() -> dict[str, str]:
-    kept = _KEPT.split()
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name in kept or name.startswith("TRACEMINER_CACHE")
-    }
-    package = str(Path(__file__).absolute().parents[3])
-    folders = [os.path.abspath(folder) for folder in sys.path if folder]
-    root = os.path.realpath(cache_root())
-    return environment | {
-        "PATH": search_path(),
-        "PYTHONPATH": os.pathsep.join([*folders, package]),
-        "PYTHONUNBUFFERED": "1",
-        "OMP_WAIT_POLICY": "PASSIVE",  # or the judge's idle threads spin while the kernel runs
-        "LC_ALL": "C.UTF-8",
-        "TRACEMINER_CACHE": root,
-        "TRITON_CACHE_DIR": os.path.join(root, "triton"),
-    }
+from traceminer.worker.job import Job
 
 
 class Contained:
-    """A contained process, which lives no longer than this handle's sockets."""
+    """A handle on a sandboxed process, which is ended when the handle's sockets close."""
 
     def __init__(self, channel: Channel, control: Channel) -> None:
         self.channel = channel
@@ -92,17 +58,20 @@ class Launcher:
         self.requests = requests
 
     def spawn(
-        self,
-        role: str,
-        *,
-        visible: str = "",
-        handed: Sequence[int] = (),
-        memory_gb: float | None = None,
-        **options: Any,
+        self, role: str, job: Job, *, gpu: str = "", handed: Sequence[int] = (), **options: Any
     ) -> Contained:
-        """Call the role's `main(channel, *handed, **options)` where it sees the GPU `visible`."""
+        """Call the role's `main(channel, *handed, **options)` in a sandbox made for `job`.
+
+        `gpu` is the value of CUDA_VISIBLE_DEVICES there.
+        """
         (control, far_control), (channel, far_channel) = socket.socketpair(), socket.socketpair()
-        request = {"role": role, "visible": visible, "memory_gb": memory_gb, "options": options}
+        request: dict[str, Any] = {
+            "role": role,
+            "gpu": gpu,
+            "options": options,
+            "kernel": content_id(job.code),
+        }
+        request |= {"memory_gb": job.settings.memory_gb, "shown": job.settings.python_path}
         # If the server is gone, the caller finds the channel closed.
         with far_control, far_channel, contextlib.suppress(OSError):
             descriptors = [far_control.fileno(), far_channel.fileno(), *handed]
@@ -113,12 +82,12 @@ class Launcher:
 class Server(Launcher):
     """A fork server of our own. Requests may be made at once: they wait until it is ready."""
 
-    def __init__(self, level: str, warm: bool = True) -> None:
+    def __init__(self, level: str) -> None:
         near, far = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         super().__init__(near)
         self.level = level
         module = "traceminer.worker.contain.server"
-        arguments = [str(far.fileno()), level, "warm" if warm else "cold"]
+        arguments = [str(far.fileno()), level, *readable_paths()]
         with far:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, *arguments],

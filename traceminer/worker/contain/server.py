@@ -1,7 +1,6 @@
 """A fork server: it imports torch once, without touching the GPU, and forks contained processes.
 
-`python -m traceminer.worker.contain.server DESCRIPTOR LEVEL WARMTH`. A `cold` server imports
-nothing, so that it can start a build while the `warm` one is still importing.
+`python -m traceminer.worker.contain.server DESCRIPTOR LEVEL READABLE_PATH...`
 """
 
 from __future__ import annotations
@@ -15,30 +14,28 @@ import os
 import signal
 import socket
 import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from traceminer.worker.build import cache_root
-from traceminer.worker.contain import walls
+from traceminer.worker.build import cache_root, service
+from traceminer.worker.contain import isolation
 from traceminer.worker.contain.channel import Channel
-from traceminer.worker.contain.supervisor import supervise
+from traceminer.worker.contain.isolation import Sandbox
+from traceminer.worker.contain.supervisor import Task, supervise
 
 _ROLES = {
     "judge": "traceminer.worker.judge.main",
-    "subject": "traceminer.worker.subject.main",
-    "sanitized": "traceminer.worker.subject.sanitized",
-    "prefetch": "traceminer.worker.subject.prefetch",
+    "candidate": "traceminer.worker.candidate.main",
+    "sanitized": "traceminer.worker.candidate.sanitized",
 }
 
 
-def serve(requests: socket.socket, limit: str, warm: bool) -> None:
-    root = os.path.realpath(cache_root())
-    with contextlib.suppress(OSError):  # a build will report it
-        os.makedirs(root, exist_ok=True)
-    cache = [root] if os.path.isdir(root) and os.access(root, os.W_OK) else []
-    level = walls.strongest(limit, cache)
-    if warm:
-        with contextlib.suppress(Exception):  # the forked process meets the error and reports it
-            _import_torch()
+def serve(requests: socket.socket, limit: str, readable: list[str]) -> None:
+    level = isolation.strongest(limit, readable)
+    with contextlib.suppress(Exception):  # the forked process meets the error and reports it
+        _import_torch()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
@@ -50,13 +47,33 @@ def serve(requests: socket.socket, limit: str, warm: bool) -> None:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             request = json.loads(data)
             control, *handed = descriptors
-            work = functools.partial(_play, request, handed)
-            shared = [] if request["role"] == "judge" else cache
-            supervise(Channel.over(control), handed, work, level, shared, request["memory_gb"])
+            folder = os.path.realpath(tempfile.mkdtemp(prefix="traceminer-"))
+            sandbox = Sandbox(level, folder, [*readable, *request["shown"]])
+            tasks = _tasks(request, handed, sandbox)
+            supervise(Channel.over(control), tasks, folder, request["memory_gb"])
         for descriptor in descriptors:
             os.close(descriptor)
     with contextlib.suppress(ChildProcessError):
         os.wait()  # with SIGCHLD ignored, this returns when every child has ended
+
+
+def _tasks(request: dict[str, Any], handed: list[int], sandbox: Sandbox) -> list[Task]:
+    """The role's process and, for a kernel, the builder that alone may write to the build cache."""
+    if request["role"] == "judge":
+        return [Task(functools.partial(_play, request, sandbox), handed)]
+    near, far = (end.detach() for end in socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+    own = _writable(cache_root() / "triton" / request["kernel"])
+    os.environ["TRITON_CACHE_DIR"] = own[0] if own else sandbox.work
+    return [
+        Task(functools.partial(_play, request, replace(sandbox, writable=own)), [near, *handed]),
+        Task(functools.partial(_build, replace(sandbox, writable=_writable(cache_root()))), [far]),
+    ]
+
+
+def _writable(folder: Path) -> list[str]:
+    with contextlib.suppress(OSError):  # a build will report it
+        folder.mkdir(parents=True, exist_ok=True)
+    return [str(folder)] if folder.is_dir() and os.access(folder, os.W_OK) else []
 
 
 def _import_torch() -> None:
@@ -69,14 +86,20 @@ def _import_torch() -> None:
     finally:
         torch.cuda.is_available = ask
     importlib.import_module(_ROLES["judge"])
-    importlib.import_module(_ROLES["subject"])
+    importlib.import_module(_ROLES["candidate"])
 
 
-def _play(request: dict[str, Any], handed: list[int]) -> None:
-    os.environ["CUDA_VISIBLE_DEVICES"] = request["visible"]
-    importlib.import_module(_ROLES[request["role"]]).main(*handed, **request["options"])
+def _play(request: dict[str, Any], sandbox: Sandbox, *descriptors: int) -> None:
+    sandbox.enter()
+    os.environ["CUDA_VISIBLE_DEVICES"] = request["gpu"]
+    importlib.import_module(_ROLES[request["role"]]).main(*descriptors, **request["options"])
+
+
+def _build(sandbox: Sandbox, descriptor: int) -> None:
+    sandbox.enter(keep_privileges=True)  # to confine each compiler further
+    service.serve(socket.socket(fileno=descriptor), sandbox.confine_thread)
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2], sys.argv[3] == "warm")
+    serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2], sys.argv[3:])
     os._exit(0)  # tearing torch down takes half a second

@@ -14,7 +14,6 @@ import select
 import shutil
 import signal
 import sys
-import tempfile
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -22,7 +21,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from traceminer.worker.contain import walls
+from traceminer.worker.contain import linux
 from traceminer.worker.contain.channel import Channel, Closed
 
 _OUTPUT_KEPT = 32 << 10  # from each end
@@ -40,31 +39,37 @@ class Ending:
     exceeded: str | None = None  # memory or processes
 
 
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A process to start: `work(*descriptors)`."""
+
+    work: Callable[..., None]
+    descriptors: Sequence[int]
+
+
 def supervise(
-    control: Channel,
-    handed: Sequence[int],
-    work: Callable[[], None],
-    level: str,
-    shared: Sequence[str],
-    memory_gb: float | None,
+    control: Channel, tasks: list[Task], folder: str, memory_gb: float | None
 ) -> NoReturn:
-    """`handed` are the descriptors that `work` uses; `shared` are folders that it may write."""
+    """Run the tasks for as long as `tasks[0]` lives, then remove `folder`."""
     try:
-        folder = os.path.realpath(tempfile.mkdtemp(prefix="traceminer-"))
         reader, writer = os.pipe()
-        walls.adopt_orphans()
-        child = os.fork()
-        if child == 0:
-            control.close()
-            os.close(reader)
-            _run(work, level, [*shared, folder], writer)
+        linux.adopt_orphans()
+        handed = {descriptor for task in tasks for descriptor in task.descriptors}
+        children = []
+        for task in tasks:
+            children.append(os.fork())
+            if children[-1] == 0:
+                control.close()
+                for descriptor in (reader, *handed.difference(task.descriptors)):
+                    os.close(descriptor)
+                _run(task, writer)
         for descriptor in (writer, *handed):
             os.close(descriptor)
         try:
             limit = memory_gb * 2**30 if memory_gb else 0.75 * _machine_memory()
-            ending = _watch(child, control, reader, limit)
+            ending = _watch(children[0], control, reader, limit)
         finally:
-            _end_tree(child)
+            _end_tree(children[0])
             shutil.rmtree(folder, ignore_errors=True)
         with contextlib.suppress(Closed, OSError):
             control.send(asdict(ending), timeout=1)
@@ -72,10 +77,10 @@ def supervise(
         os._exit(0)
 
 
-def _run(work: Callable[[], None], level: str, writable: list[str], output: int) -> NoReturn:
+def _run(task: Task, output: int) -> NoReturn:
     try:
         os.setsid()
-        walls.die_with_parent()
+        linux.die_with_parent()
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.close(output)
@@ -84,12 +89,7 @@ def _run(work: Callable[[], None], level: str, writable: list[str], output: int)
             resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, _LARGEST_FILE))
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
-        walls.enter(level, writable)
-        folder = writable[-1]
-        os.chdir(folder)
-        os.environ.update(HOME=folder, TMPDIR=folder, TORCH_EXTENSIONS_DIR=folder)
-        tempfile.tempdir = folder
-        work()
+        task.work(*task.descriptors)
         os._exit(0)
     except BaseException:
         traceback.print_exc()
@@ -114,7 +114,7 @@ def _watch(child: int, control: Channel, reader: int, memory: float) -> Ending:
             break
         if reader not in ready or time.monotonic() >= next_count:
             ended, status = os.waitpid(child, os.WNOHANG)
-            code = walls.exit_code(status) if ended else None
+            code = linux.exit_code(status) if ended else None
         if time.monotonic() >= next_count:
             next_count = time.monotonic() + _POLL_SECONDS
             tree = _descendants()

@@ -1,27 +1,31 @@
-"""The kernel, as the judge sees it: something that takes tensors and returns bytes."""
+"""The judge's handle on a kernel's process: send it tensors, call it, and fetch its outputs."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from traceminer.worker.client import KernelClient
 from traceminer.worker.contain.channel import Message
 from traceminer.worker.contain.launcher import Launcher
 from traceminer.worker.job import Decided, Job
 from traceminer.worker.judge.compare import Outputs
-from traceminer.worker.remote import Remote
 from traceminer.worker.shared import problem
 from traceminer.worker.shared.trees import dtype_name
 from traceminer.worker.shared.wire import Wire, new_window, pack
-from traceminer.worker.source import Traits
+
+_DTYPES = {
+    dtype_name(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """What the subject says about one call. Only the outputs' bytes are ever checked."""
+    """What the kernel's process says about one call. Only the outputs' bytes are ever checked."""
 
     outputs: dict[str, list[Any]]  # by path: shape, type and device
     returned: str
@@ -38,22 +42,16 @@ class Call:
     foreign: bool = True
     overrun: str | None = None
     times: list[float] = field(default_factory=list)
+    traced: list[str] | None = None  # its own launches as the driver saw them, if it could
 
 
-class Kernel(Remote):
-    def __init__(
-        self, launcher: Launcher, job: Job, traits: Traits, sanitizer: list[str] | None = None
-    ) -> None:
+class KernelProcess(KernelClient):
+    def __init__(self, launcher: Launcher, job: Job, sanitizer: list[str] | None = None) -> None:
         window = new_window()
         options: dict[str, Any] = {"command": sanitizer} if sanitizer else {}
-        process = launcher.spawn(
-            "sanitized" if sanitizer else "subject",
-            visible=os.environ["CUDA_VISIBLE_DEVICES"],
-            handed=[window],
-            memory_gb=job.settings.memory_gb,
-            **options,
-        )
-        super().__init__(process, job, traits)
+        role, gpu = "sanitized" if sanitizer else "candidate", os.environ["CUDA_VISIBLE_DEVICES"]
+        process = launcher.spawn(role, job, gpu=gpu, handed=[window], **options)
+        super().__init__(process, job)
         self._wire = Wire(process.channel, window)
         os.close(window)
 
@@ -71,23 +69,33 @@ class Kernel(Remote):
         self.ask("rebuild")
 
     def call(
-        self, seed: int = problem.SEED, harness: bool = False, experiment: str | None = None
+        self,
+        seed: int = problem.SEED,
+        harness: bool = False,
+        experiment: str | None = None,
+        buffers: Collection[int] = (),
     ) -> Call:
-        return _call(self.ask("call", seed=seed, harness=harness, experiment=experiment))
+        """`harness` runs it with the benchmark's TF32 settings, where the default is TF32 off."""
+        how = {"seed": seed, "harness": harness, "experiment": experiment, "buffers": list(buffers)}
+        return _call(self.ask("call", None, **how))
 
     def time(self) -> Call:
         return _call(self.ask("time", 6 * self.job.settings.timeout, seed=problem.SEED))
 
-    def outputs(self, call: Call, expected: Outputs) -> Outputs:
+    def outputs(self, call: Call, expected: Outputs, same_dtype: bool) -> Outputs:
         """Fetch the outputs of the last call, if they have the form of the expected ones."""
-        _check_form(call, expected)
+        _check_form(call, expected, same_dtype)
         self.ask("send_outputs", 120)
         got = {}
         with self.talking():
             for path in call.outputs:
-                like = expected[path]
-                got[path] = torch.empty(like.shape, dtype=like.dtype, device=like.device)
-                self._wire.read(got[path])
+                like, dtype = expected[path], _DTYPES[call.outputs[path][1]]
+                got[path] = self._wire.read(like.new_empty(like.shape, dtype=dtype))
+                got[path] = (
+                    got[path].to(torch.promote_types(dtype, like.dtype))
+                    if dtype != like.dtype
+                    else got[path]
+                )
         self.answer(120)
         return got
 
@@ -100,7 +108,7 @@ def _call(reply: Message) -> Call:
         raise Decided("invalid", "harness_tampering", reason) from None
 
 
-def _check_form(call: Call, expected: Outputs) -> None:
+def _check_form(call: Call, expected: Outputs, same_dtype: bool) -> None:
     if call.outputs.keys() != expected.keys():
         reason = f"It returns {_form(call.outputs, call.returned)}"
         reason += f" where the reference returns {_form(expected, 'nothing')}."
@@ -110,7 +118,7 @@ def _check_form(call: Call, expected: Outputs) -> None:
         if shape != list(like.shape):
             reason = f"The output{path} has shape {tuple(shape)}, not {tuple(like.shape)}."
             raise Decided("incorrect", "wrong_shape", reason)
-        if dtype != dtype_name(like.dtype):
+        if dtype != dtype_name(like.dtype) and (same_dtype or dtype not in _DTYPES):
             reason = f"The output{path} is {dtype}, not {dtype_name(like.dtype)}."
             raise Decided("incorrect", "dtype_mismatch", reason, cause="output_dtype")
         if device == "meta":

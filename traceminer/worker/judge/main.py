@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+import random
 import socket
 from dataclasses import asdict, replace
 
 import torch
 
-from traceminer.worker import faults, source
+from traceminer.core.source.entry import kernel_files
+from traceminer.core.source.forbidden import forbidden_use
+from traceminer.worker import faults
+from traceminer.worker.candidate.loading import described
 from traceminer.worker.contain.channel import Channel, Message
 from traceminer.worker.contain.launcher import Launcher
 from traceminer.worker.gate import Gate
 from traceminer.worker.job import Decided, Job, Result, unavailable
-from traceminer.worker.judge import compare
-from traceminer.worker.judge.kernel import Kernel
+from traceminer.worker.judge import compare, sizes
+from traceminer.worker.judge.kernel import KernelProcess
 from traceminer.worker.judge.reference import Reference
 from traceminer.worker.judge.replay import replay
-from traceminer.worker.judge.session import LARGE, Session, trial_seeds
+from traceminer.worker.judge.session import LARGE, Session
 from traceminer.worker.judge.strict import strict
+from traceminer.worker.judge.weaknesses import find_weaknesses
 from traceminer.worker.machine import Gpu
-from traceminer.worker.shared.problem import SEED
 from traceminer.worker.shared.trees import fingerprint
-from traceminer.worker.subject.loading import described
 
 _SPARE_SEEDS = 16
 
@@ -33,7 +37,7 @@ def main(descriptor: int, server: int, *locks: int) -> None:
         _warm(judge.device)
     except (RuntimeError, AssertionError) as error:
         raised = faults.Raised(**described(error))
-        if not faults.is_out_of_memory(raised):
+        if not raised.is_out_of_memory:
             channel.send({"refused": f"torch cannot use the GPU. {raised.summary}"})
             return
     channel.send({})
@@ -42,16 +46,20 @@ def main(descriptor: int, server: int, *locks: int) -> None:
 
 
 class Judge:
+    """Answers one request. A job with no code asks only for its problem's weaknesses."""
+
     def __init__(self, request: Message, launcher: Launcher, gate: Gate) -> None:
         self._request, self._launcher, self._gate = request, launcher, gate
-        self._job = job = Job.from_dict(request["job"])
+        self._job = Job.from_dict(request["job"])
         self._gpu = Gpu(**request["gpu"]) if request["gpu"] else None
         self.device = torch.device("cuda" if self._gpu else "cpu")
-        self._traits = source.traits_of(source.parse(job.code, ""))
         self._session: Session | None = None
+        self._weaknesses: list[str] | None = request["weaknesses"]
+        self._evidence: dict[str, str] = {}  # of the weaknesses, if they were found by this judge
         gate.set_up(True)
-        self._kernel = Kernel(launcher, job, self._traits)
-        self._kernel.start(self.device.type, self._gpu.arch if self._gpu else None)
+        self._kernel = KernelProcess(launcher, self._job) if self._job.code else None
+        if self._kernel:
+            self._kernel.start(self.device.type, self._gpu.arch if self._gpu else None)
 
     def answer(self) -> Message:
         try:
@@ -63,43 +71,127 @@ class Judge:
             if self._session and self._session.probing and "CUDA error" in raised.message:
                 return {"lost": self._session.probing}
             result = _our_trouble(raised)
-        if session := self._session:
-            self._kernel = session.kernel
-            result = _merged(result, session.result)
-            if session.size < LARGE:
-                self._gate.run(False)  # the next check need not wait for this one's memory
-        self._kernel.process.end()
+        if self._weaknesses is not None:
+            result.problem_weaknesses = list(
+                dict.fromkeys(self._weaknesses + (result.problem_weaknesses or []))
+            )
+        if self._evidence:
+            result.details["weaknesses"] = self._evidence
+        session = self._session
+        if session and session.size < LARGE:
+            self._gate.run(False)  # the next check need not wait for this one's memory
+        if kernel := session.kernel if session else self._kernel:
+            kernel.process.end()
+            kernel.annotate(result)
         if self._gpu and session and session.size >= LARGE:
             torch.cuda.empty_cache()
-        return {"result": asdict(self._kernel.sign(result))}
+        return {"result": asdict(result)}
 
     def _decide(self) -> Result:
         job, kernel, gate = self._job, self._kernel, self._gate
         reference = Reference(job.reference or "", job.settings, self.device)
-        kernel.on_build = lambda building: gate.set_up(not building)
-        kernel.load()
-        tf32 = kernel.construct()["tf32"]
-        kernel.on_build = lambda building: None
-        replaying = job.settings.protocol == "replay"
-        count = (job.settings.trials or 0) + _SPARE_SEEDS
-        self._session = Session(
+        reference.select(0)
+        if kernel:
+            refusal = self._refusal(reference)
+            kernel.on_build = lambda building: gate.set_up(not building)
+            kernel.load()
+            tf32 = kernel.construct()["tf32"]
+            kernel.on_build = lambda building: None
+        gate.run(True)
+        self._probe(reference)
+        if kernel is None:
+            return Result("inconclusive", reason="There is no kernel; only the problem was probed.")
+        if job.settings.protocol == "replay" and tf32 != [True, False]:
+            reference.tf32 = [
+                bool(switch) for switch in tf32
+            ]  # in the harness, one process runs both
+        result = sizes.over_sizes(reference.sizes, functools.partial(self._at_size, reference))
+        if result.verdict == "correct" and refusal:
+            result.harness_gap = refusal
+        return result
+
+    def _refusal(self, reference: Reference) -> str | None:
+        """Why the harness would refuse the kernel unrun. Raises if that is also our verdict."""
+        refusal = reference.harness.refusal(kernel_files(self._job.code))
+        if used := forbidden_use(self._job.code, reference.spec.forbidden):
+            reason = f"It uses {used[0]}, which the problem forbids."
+            raise Decided(
+                "invalid", "policy_violation", reason, cause="forbidden_operator", line=used[1]
+            )
+        if refusal and self._job.settings.protocol == "replay":
+            raise Decided("invalid", "policy_violation", refusal)
+        return refusal
+
+    def _probe(self, reference: Reference) -> None:
+        if self._weaknesses is not None:
+            return
+        try:
+            self._evidence = find_weaknesses(reference, self._job.settings.tolerance)
+            self._weaknesses = list(self._evidence)
+        except (Decided, torch.cuda.OutOfMemoryError):
+            if self._kernel is None:  # else the checks meet the same trouble, and may get round it
+                raise
+
+    def _at_size(self, reference: Reference, number: int, earlier: list[Result]) -> Result:
+        """One kernel process serves every size, as in the harnesses, unless it has died."""
+        job, last = self._job, self._session
+        kernel = last.kernel if last else self._kernel
+        assert kernel is not None
+        try:
+            reference.select(number)
+        except Decided as decided:
+            return decided.result
+        self._session = session = Session(
             job=job,
-            traits=self._traits,
             launcher=self._launcher,
-            gate=gate,
+            gate=self._gate,
             gpu=self._gpu,
             sanitizer=self._request["sanitizer"],
             skipped=self._request["skipped"],
             reference=reference,
             kernel=kernel,
-            seeds=trial_seeds(count, SEED if replaying else SEED + self._request["run"]),
+            seeds=self._seeds(reference),
+            brief=sizes.has_failed(earlier),
         )
-        gate.run(True)
-        return replay(self._session, tf32) if replaying else strict(self._session)
+        try:
+            if last and (
+                last.spoiled
+                or earlier[-1].verdict not in ("correct", "incorrect")
+                or kernel.process.ended
+            ):
+                session.restart(first_time=True)
+            elif last:
+                kernel.construct(number)
+            if job.settings.protocol == "replay":
+                result = replay(session)
+            else:
+                result = strict(
+                    session,
+                    thorough=not sizes.has_used_kernel(earlier)
+                    and not _all_pytorch(session, earlier),
+                )
+        except Decided as decided:
+            result = decided.result
+        except torch.cuda.OutOfMemoryError as error:
+            result = _our_trouble(faults.Raised(**described(error)))
+        return _merged(result, session.result)
+
+    def _seeds(self, reference: Reference) -> list[int]:
+        """The benchmark's own come first. A repeat of `strict` tries new inputs instead."""
+        run, settings = self._request["run"], self._job.settings
+        own = reference.harness.seeds() if run == 0 or settings.protocol == "replay" else []
+        spare = random.Random(run)
+        return own + [spare.getrandbits(32) for _ in range((settings.trials or 0) + _SPARE_SEEDS)]
+
+
+def _all_pytorch(session: Session, earlier: list[Result]) -> bool:
+    """Whether it has had every check, and holds no kernel that a later size could launch."""
+    traits = session.traits
+    return any(r.verdict == "correct" for r in earlier) and not (traits.builds or traits.needs_gpu)
 
 
 def _warm(device: torch.device) -> None:
-    """CUDA loads each of torch's kernels at its first use, best done before it is our turn."""
+    """Use torch's kernels once, so that CUDA has loaded them before this check holds the GPU."""
     sample = {"": torch.rand(64, device=device)}
     compare.all_close(sample, sample, 1.0)
     compare.largest_error(sample, sample)
@@ -120,7 +212,7 @@ def _merged(result: Result, gathered: Result) -> Result:
 
 
 def _our_trouble(raised: faults.Raised) -> Result:
-    if faults.is_out_of_memory(raised):
+    if raised.is_out_of_memory:
         reason = f"There is too little memory here to compare the outputs. {raised.summary}"
         return unavailable(reason, "out_of_memory").result
     reason = f"The verifier itself failed, which says nothing about the kernel. {raised.summary}"

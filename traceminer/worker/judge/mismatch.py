@@ -7,13 +7,13 @@ import re
 import torch
 from torch import Tensor
 
+from traceminer.worker.candidate.watch import POISON
 from traceminer.worker.job import Decided
 from traceminer.worker.judge import compare, locate
 from traceminer.worker.judge.explain import Explanation, explain
 from traceminer.worker.judge.rounding import closeness, is_discrete
 from traceminer.worker.judge.session import Session, Trial
 from traceminer.worker.shared.trees import raw_bytes
-from traceminer.worker.subject.watch import POISON
 
 _NARROW = re.compile(r"(?i)half|float16|bf16|fp16|tf32|tl\.dot|autocast|wmma|matmul_precision")
 _INEXACT = "It is less exact than the tolerance asks, within what rounding or TF32 accounts for."
@@ -27,6 +27,13 @@ def fault_in(
     level = closeness(session, trial, probe)
     if level in ("close", "unsettled") or (level == "near" and (gross or session.inexact)):
         return None
+    if session.brief:
+        error = compare.largest_error(trial.expected, trial.got)
+        return (
+            Decided("incorrect", "wrong_values", "Its values differ.", max_error=error)
+            if level == "far"
+            else None
+        )
     fault = _stale(session, trial) if level == "far" else None
     if fault is None:
         found = explain(session, trial)

@@ -5,64 +5,107 @@ from __future__ import annotations
 import contextlib
 import copy
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from traceminer.worker import faults
+from traceminer.worker.candidate.loading import described
+from traceminer.worker.candidate.watch import POISON
 from traceminer.worker.job import Decided, Settings, unavailable
 from traceminer.worker.judge.compare import Outputs
 from traceminer.worker.shared import problem, trees
 from traceminer.worker.shared.timing import synchronize
-from traceminer.worker.subject.loading import described
 
 _LEAST_PATIENCE = 120.0
 _LARGE = 1 << 28
 _LARGEST_DOUBLE_ON_CPU = 1 << 30
 
 
+class _FunctionModule(nn.Module):
+    """Lets a reference that is a plain function be treated like one with weights."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.forward = function
+
+
+class _PoisonEmpty(TorchFunctionMode):
+    """Fills what `torch.empty` returns, so that a tensor that nothing then writes can be told."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if "empty" in getattr(func, "__name__", "") and isinstance(result, Tensor):
+            trees.storage_bytes(result).fill_(POISON)
+        return result
+
+
 class Reference:
-    def __init__(self, source: str, settings: Settings, device: torch.device) -> None:
-        self.device, self.dtype = device, problem.precision_of(settings)
-        self.cast_all = settings.protocol == "replay"  # integer inputs too, as the harness does
-        self.mutated: set[int] | None = (
-            None  # which input tensors it changes; None until it has run
-        )
-        self.plain_output = True  # it returns one tensor
-        self.aliases_input = False
-        self.drawn_on_gpu = device.type == "cuda"
-        self._exact_inputs = settings.protocol == "replay"
+    """The problem at one of its sizes. `select` moves on to another."""
+
+    def __init__(self, text: str, settings: Settings, device: torch.device) -> None:
+        self.device, self._replaying = device, settings.protocol == "replay"
         self._patience = max(_LEAST_PATIENCE, settings.timeout)
         with self.blamed("import"):
-            problem.supply(settings)
-            problem.seed(problem.SEED)
-            self._problem = problem.execute(source, "reference")
-            self._make, self._draw = self._problem.Model, self._problem.get_inputs
-        self.model = self._construct(problem.SEED)
+            self._problem = problem.LoadedProblem(text, settings, device)
+            self.harness, self.spec = self._problem.harness, self._problem.spec
+            self.sizes = self.harness.sizes()
+            if not self.sizes:
+                raise ValueError("The problem lists no size.")
         self.tf32 = [torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32]
+        self.cast_all = self._replaying and self.harness.casts_inputs  # integer inputs too
+        self.size = -1
+
+    def select(self, size: int) -> None:
+        """Construct the model for the size of this number, and forget what earlier calls showed."""
+        if size == self.size:
+            return
+        self.mutated: set[int] | None = None  # the input tensors that it changes, once it has run
+        self.buffers: set[int] = set()  # the input tensors that are only there to be written
+        self.form: Any = None  # the containers of its result
+        self.plain_output = True  # it returns one tensor
+        self.aliases_input = False
+        self.drawn_on_gpu = self.device.type == "cuda" and self.harness.draws_on_cpu
+        with self.blamed("construction"):
+            self.harness.select(self.sizes[size])
+        self.model, self.size = self._construct(problem.SEED), size
+
+    @property
+    def changes_inputs(self) -> bool:
+        return bool((self.mutated or set()) - self.buffers)
 
     def inputs(self, seed: int) -> list[Any]:
         """Drawing gigabytes on the CPU takes far longer than the check, so the GPU draws them."""
-        with self.blamed("get_inputs"):
+        with self.blamed("input generation"):
             drawn = None
             if self.drawn_on_gpu:
-                problem.seed(seed)
                 with contextlib.suppress(TypeError, RuntimeError), self.device:
-                    drawn = self._draw()
-                small = self._exact_inputs and trees.size_of(drawn) <= _LARGE
+                    drawn = self._draw(seed)
+                small = self._replaying and trees.size_of(drawn) <= _LARGE
                 self.drawn_on_gpu = drawn is not None and not small
             if not self.drawn_on_gpu:
-                problem.seed(seed)
-                drawn = self._draw()
-            values = list(drawn) if isinstance(drawn, list | tuple) else [drawn]
-            dtype = self.dtype or (torch.float32 if self.cast_all else None)
-            return list(problem.place(values, self.device, dtype, self.cast_all))
+                drawn = self._draw(seed)
+            dtype = self._problem.dtype or (torch.float32 if self.cast_all else None)
+            return list(problem.place(drawn, self.device, dtype, self.cast_all))
+
+    def _draw(self, seed: int) -> list[Any]:
+        problem.seed(seed)
+        if not self.harness.passes_buffers:
+            return self.harness.inputs(seed)
+        with _PoisonEmpty():
+            drawn = self.harness.inputs(seed)
+        for index, tensor in enumerate(trees.tensors_in_order(drawn)):
+            if tensor.numel() and (trees.storage_bytes(tensor) == POISON).all():
+                self.buffers.add(index)
+                trees.storage_bytes(tensor).zero_()
+        return drawn
 
     def weights(self, names: Iterable[str]) -> dict[str, Tensor]:
-        """Those that are learnt or drawn at random. A mask or a table is the kernel's own work."""
+        """The named tensors that are learnt or random. A kernel must make a fixed mask itself."""
         state = problem.named_state(self.model)
         found = {name: state[name][1] for name in names}
         if fixed := [name for name in found if state[name][0] != "parameter"]:
@@ -92,8 +135,8 @@ class Reference:
         """With TF32 off, unless under the `harness`'s settings. Exceptions pass through."""
         model = self.fresh() if model is None else model
         given = inputs
-        if self.mutated != set() and not in_place:
-            given = trees.map_tensors(Tensor.clone, inputs)
+        if (self.mutated != set() or trees.has_objects(inputs)) and not in_place:
+            given = trees.copied(inputs)
         self.use_tf32(harness)
         problem.seed(seed)
         with self.bounded(), within or contextlib.nullcontext():
@@ -123,7 +166,7 @@ class Reference:
 
     @contextlib.contextmanager
     def bounded(self) -> Iterator[None]:
-        """The alarm ends this process, and its owner knows what that means."""
+        """End this process by SIGALRM if the reference hangs. The runner reports that."""
         signal.setitimer(signal.ITIMER_REAL, self._patience)
         try:
             yield
@@ -142,6 +185,7 @@ class Reference:
 
     @contextlib.contextmanager
     def blamed(self, step: str) -> Iterator[None]:
+        """Turn an exception into an `inconclusive` verdict that blames the reference."""
         try:
             with self.bounded():
                 yield
@@ -149,30 +193,33 @@ class Reference:
             raise
         except (Exception, SystemExit) as error:
             raised = faults.Raised(**described(error))
-            if faults.is_out_of_memory(raised):
+            found = raised.classified()
+            if found.category == "out_of_memory":
                 reason = f"There is too little memory here for the reference. {raised.summary}"
                 raise unavailable(reason, "out_of_memory") from None
-            fault = faults.machine_fault(raised)
-            said = fault.result.reason if fault else raised.summary
-            if raised.kind == "NameError" and not fault:
+            not_here = faults.why_not_here(raised, found)
+            said = not_here or raised.summary
+            if raised.kind == "NameError" and not not_here:
                 said += "; if the harness injects that name, pass it with --inject."
             raise Decided(
                 "inconclusive",
                 "reference_error",
                 f"The reference itself fails in its {step}. {said}",
-                cause=fault.result.cause if fault else "reference_raises",
+                cause=found.cause if not_here else "reference_raises",
                 output=raised.traceback,
+                problem_weaknesses=None if not_here else ["reference_raises"],
             ) from None
 
     def _construct(self, seed: int) -> nn.Module:
         with self.blamed("construction"):
-            arguments = problem.init_inputs(self._problem, self.device, self.dtype)
-            problem.seed(seed)
-            model: nn.Module = problem.settle(self._make(*arguments), self.device, self.dtype)
-        return model
+            made = self.harness.reference(seed)
+        return made if isinstance(made, nn.Module) else _FunctionModule(made)
 
     def _learn(self, before: list[Any], after: list[Any], result: Any) -> None:
-        pairs = list(zip(trees.tensors_in(before), trees.tensors_in(after), strict=True))
+        """Note from its first call which inputs it changes, and what it returns."""
+        pairs = list(
+            zip(trees.tensors_in_order(before), trees.tensors_in_order(after), strict=True)
+        )
         # The version counter also shows a write that happened to change nothing.
         self.mutated = {
             index
@@ -180,6 +227,7 @@ class Reference:
             if new._version or trees.fingerprint(old) != trees.fingerprint(new)
         }
         self.plain_output = isinstance(result, Tensor)
+        self.form = trees.shaped_like(result, {})
         if isinstance(result, Tensor) and problem.is_plain(result):
             memory = result.untyped_storage().data_ptr()
             plain = (new for _, new in pairs if problem.is_plain(new))

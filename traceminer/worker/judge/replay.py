@@ -1,4 +1,4 @@
-"""KernelBench's own check, to see whether a log reproduces."""
+"""The benchmark's own check, to see whether a log reproduces."""
 
 from __future__ import annotations
 
@@ -11,40 +11,40 @@ from traceminer.worker.judge.checks.integrity import tampering
 from traceminer.worker.judge.session import Session, Trial
 from traceminer.worker.shared import trees
 
-_TRIALS = 5
 
-
-def replay(session: Session, kernel_tf32: list[bool]) -> Result:
+def replay(session: Session) -> Result:
     reference, result = session.reference, session.result
-    if kernel_tf32 != [True, False]:  # one process runs both there, so the kernel's switches rule
-        reference.tf32 = [bool(switch) for switch in kernel_tf32]
-    count = session.job.settings.trials or _TRIALS
+    count = session.job.settings.trials or len(reference.harness.seeds())
     model = reference.fresh()
     for number, seed in enumerate(session.seeds[:count], 1):
         inputs = _inputs(session, seed)
         # The kernel gets the inputs as the reference left them. Where the reference returns its
         # input, the harness compares a tensor with itself; untouched inputs make that a test.
         with reference.blamed("forward"):
-            spent = not reference.aliases_input
+            spent = reference.harness.shares_inputs and not reference.aliases_input
             expected = reference.run(inputs, seed, harness=True, model=model, in_place=spent)
         # The harness does not seed again between the two, so their random numbers differ.
         trial = session.trial(inputs, expected, harness=True, seed=seed + 1)
         error = compare.largest_error(expected, trial.got)
         result.max_error, result.tolerance = max(result.max_error or 0, error), trial.tolerance
-        if not (reference.plain_output and compare.all_close(expected, trial.got, trial.tolerance)):
-            fault = _rejected(session, trial, f"The harness's check fails in trial {number}")
+        rejection = trial.rejection or session.rules.rejection(inputs, expected, trial.got)
+        if reference.harness.compares_one_tensor and not reference.plain_output:
+            rejection = "It can compare only a single tensor."
+        if rejection:
+            fault = _rejected(trial, f"The harness's check fails in trial {number}. {rejection}")
             del trial, inputs, expected
-            raise _explained(session, fault, seed)
+            raise fault if session.brief else _explained(session, fault, seed)
         if trial.call.tampered:
             session.note(f"It replaces {', '.join(trial.call.tampered)}; `strict` rejects that.")
         del trial, inputs, expected
     if reference.drawn_on_gpu:
         session.note("The inputs are large, so they were drawn on the GPU, not on the CPU.")
-    result.reason = f"It passes {count} of {count} trials of allclose at {result.tolerance:g}."
+    result.reason = f"It passes {count} of {count} trials of the harness's check."
     return result
 
 
 def _inputs(session: Session, seed: int) -> list[Any]:
+    """Cast as the harness casts them, unless the reference itself can't take that."""
     reference = session.reference
     inputs = reference.inputs(seed)
     if reference.mutated is None:
@@ -65,14 +65,13 @@ def _inputs(session: Session, seed: int) -> list[Any]:
     return inputs
 
 
-def _rejected(session: Session, trial: Trial, opening: str) -> Decided:
+def _rejected(trial: Trial, reason: str) -> Decided:
     if trial.call.tampered:
         raise tampering(trial.call.tampered)
-    error = compare.largest_error(trial.expected, trial.got)
-    if not session.reference.plain_output or error <= trial.tolerance:  # it fails on a NaN, say
-        return Decided("incorrect", "wrong_values", f"{opening}.")
-    reason = f"{opening}: the largest error is {error:.1e}, at a tolerance of {trial.tolerance:g}."
-    return Decided("incorrect", "wrong_values", reason, cause=locate.describe(trial)[0])
+    differs = compare.largest_error(trial.expected, trial.got) > trial.tolerance
+    return Decided(
+        "incorrect", "wrong_values", reason, cause=locate.describe(trial)[0] if differs else None
+    )
 
 
 def _explained(session: Session, fault: Decided, seed: int) -> Decided:

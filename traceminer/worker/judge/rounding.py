@@ -26,9 +26,11 @@ _TIE_DRAWS, _TIE_ULPS, _MOST_TIES = 16, 32, 0.01
 
 
 def closeness(session: Session, trial: Trial, probe: bool) -> Closeness:
-    """Probes look for gross faults: the problem states its tolerance for its own inputs only."""
+    """How far off a trial is. A `probe` on other inputs than the problem's gets a wider margin."""
     if trial.close:
         return "close"
+    if trial.binding:
+        return "far"
     expected, got, tolerance = trial.expected, trial.got, trial.tolerance
     noise = _rounding_error(session, trial)
     typical = {path: compare.quantile(errors, 0.999) for path, errors in noise.items()}
@@ -71,7 +73,11 @@ def closeness(session: Session, trial: Trial, probe: bool) -> Closeness:
 
 def is_discrete(tensor: Tensor) -> bool:
     """Masks, labels and counts that are stored as floats."""
-    if not tensor.is_floating_point() or tensor.layout != torch.strided:
+    if (
+        not tensor.is_floating_point()
+        or tensor.element_size() == 1
+        or tensor.layout != torch.strided
+    ):
         return True
     sample = trees.sample_of(tensor).float()
     few_values = len(torch.unique(sample)) <= min(4, len(sample) / 8)
@@ -137,7 +143,7 @@ def _as_good_as_harness(session: Session, trial: Trial, wrong: Outputs) -> bool:
 
 def _order_of_equals(session: Session, trial: Trial, allowance: Allowance) -> bool:
     only_values = all(map(compare.is_real, trial.expected.values()))
-    if only_values and "topk" not in (session.job.reference or ""):
+    if only_values and "topk" not in session.reference.spec.reference:
         return False
     with session.reference.tolerant():
         steered = session.reference.run(trial.inputs, within=TiesLike(trial.got))

@@ -10,16 +10,17 @@ from typing import Any
 
 import torch
 
+from traceminer.core.source.traits import Traits
 from traceminer.worker.contain.launcher import Launcher
 from traceminer.worker.gate import Gate
 from traceminer.worker.job import Decided, Job, Result, unavailable
 from traceminer.worker.judge.compare import Allowance, Outputs, misses, scale_of
-from traceminer.worker.judge.kernel import Call, Kernel
+from traceminer.worker.judge.harness_rules import HarnessRules
+from traceminer.worker.judge.kernel import Call, KernelProcess
 from traceminer.worker.judge.reference import Reference
 from traceminer.worker.judge.weights import Pairing
 from traceminer.worker.machine import Gpu
-from traceminer.worker.shared import problem, trees
-from traceminer.worker.source import Traits
+from traceminer.worker.shared import trees
 
 LARGE = 1 << 30  # bytes of inputs and outputs beyond which fewer trials are run
 
@@ -33,10 +34,13 @@ class Trial:
     got: Outputs
     call: Call
     tolerance: float
+    rejection: str | None = None  # the words of the benchmark's own checker, if it objects
+    accepted: bool = False  # that checker passes it, and would not pass just anything
+    binding: bool = False  # it is the benchmark's own trial, so `rejection` is final
 
     @cached_property
     def scales(self) -> dict[str, float]:
-        """An output of zeros has no size to be in proportion to, so it gets the harness's."""
+        """The size of a typical element of each output; 1 for an output of zeros."""
         return {path: scale_of(tensor) or 1.0 for path, tensor in self.expected.items()}
 
     def allowance(self, relative: float | None = None) -> Allowance:
@@ -45,6 +49,8 @@ class Trial:
 
     @cached_property
     def close(self) -> bool:
+        if self.accepted or self.binding:
+            return self.accepted
         return not misses(self.expected, self.got, self.allowance())
 
 
@@ -60,20 +66,21 @@ class Seen:
 @dataclass
 class Session:
     job: Job
-    traits: Traits
     launcher: Launcher
     gate: Gate
     gpu: Gpu | None
     sanitizer: str | None
     skipped: list[str]  # probes that break the GPU's context when the reference runs them
     reference: Reference
-    kernel: Kernel
+    kernel: KernelProcess
     seeds: list[int]  # of the inputs
+    brief: bool = False  # a fault has been explained at another size, so none is looked into
     result: Result = field(default_factory=lambda: Result("correct"))  # gathers notes and figures
 
     # What the first trial finds out.
     size: int = 0
     first: Call | None = None
+    poisoned: Call | None = None  # a call during which its memory was watched
     non_finite: float = 0.0
     stateful: bool = False  # a call changes the next, so the kernel is rebuilt before each
     inexact: bool = False  # small errors were looked into, and no variant explains them
@@ -87,12 +94,17 @@ class Session:
     training: bool | None = None
 
     probing: str | None = None
+    spoiled: bool = False  # an experiment has ruined what the kernel keeps between calls
     spent: float = 0.0  # in the kernel's calls
     earlier: list[Seen] = field(default_factory=list)
 
     @property
     def device(self) -> torch.device:
         return self.reference.device
+
+    @property
+    def traits(self) -> Traits:
+        return self.kernel.traits
 
     def note(self, text: str) -> None:
         if text not in self.result.notes:
@@ -110,7 +122,7 @@ class Session:
         self.kernel.give(inputs, refill)
 
     def call(self, **options: Any) -> Call:
-        call = self.kernel.call(**options)
+        call = self.kernel.call(buffers=self.reference.buffers, **options)
         self.spent += call.seconds
         return call
 
@@ -125,33 +137,34 @@ class Session:
         return self.collect(inputs, expected, self.call(**how))
 
     def collect(self, inputs: list[Any], expected: Outputs, call: Call) -> Trial:
-        got = self.kernel.outputs(call, expected)
+        got = self.kernel.outputs(call, expected, self.reference.harness.compares_dtypes)
         sides = (list(map(trees.fingerprint, trees.tensors_in(v))) for v in (inputs, expected, got))
         self.earlier.append(Seen(*sides))
-        return Trial(inputs, expected, got, call, self.tolerance(inputs, expected))
+        trial = Trial(inputs, expected, got, call, self.rules.tolerance(inputs, expected))
+        if self.rules.own_checker_works(inputs, expected):
+            trial.rejection = self.rules.rejection(inputs, expected, got)
+            trial.accepted = not trial.rejection and not self.rules.zeros_pass(inputs, expected)
+        return trial
 
-    def tolerance(self, inputs: list[Any], expected: Outputs) -> float:
-        """The user's or the log's; else KernelBench's for the narrowest type in play."""
-        if self.job.settings.tolerance is not None:
-            return self.job.settings.tolerance
-        floats = [t for t in trees.tensors_in([inputs, expected]) if t.is_floating_point()]
-        return 1e-2 if any(tensor.element_size() < 4 for tensor in floats) else 1e-4
+    @cached_property
+    def rules(self) -> HarnessRules:
+        return HarnessRules(self.reference, self.job.settings.tolerance)
 
-    def rebuild(self, kernel: Kernel, weights: Outputs) -> None:
+    def rebuild(self, kernel: KernelProcess, weights: Outputs) -> None:
         kernel.rebuild(weights)
         if self.training is not None:
             kernel.ask("set_training", training=self.training)
 
-    def bring_up(self, kernel: Kernel) -> None:
-        """Take a new subject, already started, to the state of the present one."""
+    def bring_up(self, kernel: KernelProcess) -> None:
+        """Load the kernel in a newly started process, with the present size, weights and mode."""
         kernel.load()
-        kernel.construct()
+        kernel.construct(self.reference.size)
         if self.weights or self.training is not None:
             self.rebuild(kernel, self.weights)
 
     @contextlib.contextmanager
     def experiment(self, what: str) -> Iterator[None]:
-        """For conditions that only we impose: a kernel that breaks under them is not at fault."""
+        """Run under conditions that only we impose. A crash there is only noted."""
         try:
             yield
         except Decided as decided:
@@ -160,25 +173,21 @@ class Session:
             self.note(f"Not checked, as the experiment failed: {what}. {decided.result.reason}")
             self.restart()
 
-    def restart(self) -> None:
-        """A new process, in which nothing is left of earlier calls, not even a C++ static."""
+    def restart(self, first_time: bool = False) -> None:
+        """Replace the kernel's process, so that nothing is left of earlier calls."""
         self.kernel.process.end()
-        builds, self.kernel = self.kernel.builds, Kernel(self.launcher, self.job, self.traits)
+        builds, self.kernel = self.kernel.builds, KernelProcess(self.launcher, self.job)
         self.kernel.start(self.device.type, self.gpu.arch if self.gpu else None)
         try:
             self.bring_up(self.kernel)
         except Decided as decided:
+            if first_time:  # at this size, which its constructor may refuse
+                raise
             reason = f"It loaded once, and then not again. {decided.result.reason}"
             raise unavailable(reason, "worker", built=True) from None
-        self.kernel.builds = builds
+        self.kernel.builds, self.spoiled = builds, False
 
     def tidy(self) -> None:
         """Hand back cached GPU memory, which the kernel's process may need."""
         if self.gpu and self.size > LARGE // 4:
             torch.cuda.empty_cache()
-
-
-def trial_seeds(count: int, start: int = problem.SEED) -> list[int]:
-    """KernelBench's own, when `start` is its seed."""
-    generator = torch.Generator().manual_seed(start)
-    return [int(torch.randint(0, 2**32 - 1, (1,), generator=generator)) for _ in range(count)]

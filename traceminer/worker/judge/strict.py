@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Callable, Sequence
 
 from traceminer.worker.job import Decided, Result
-from traceminer.worker.judge.checks import CHECKS, sanitizers
-from traceminer.worker.judge.session import Session
+from traceminer.worker.judge.checks import AT_EVERY_SIZE, CHECKS, sanitizers
+from traceminer.worker.judge.session import LARGE, Session
 
 # A sanitizer may know the cause of these.
 _UNEXPLAINED = ("wrong_values", "non_finite_output", "data_race")
 
 
-def strict(session: Session) -> Result:
-    result = _checked(session)
-    if result.verdict == "correct" or result.category in _UNEXPLAINED:
-        session.kernel.process.end()
+def strict(session: Session, thorough: bool = True) -> Result:
+    """At one size. The checks that need not be repeated at every size run only if `thorough`."""
+    checks = CHECKS if thorough else [check for check in CHECKS if check in AT_EVERY_SIZE]
+    result = _checked(session, checks[:1] if session.brief else checks)
+    unexplained = result.category in _UNEXPLAINED
+    if not session.brief and (unexplained or (thorough and result.verdict == "correct")):
+        if session.size > LARGE // 4:  # the sanitizer may need its memory
+            session.kernel.process.end()
         with contextlib.suppress(Decided):
             if fault := sanitizers.sanitize(session):
                 if result.verdict != "correct":
@@ -30,10 +35,10 @@ def strict(session: Session) -> Result:
     return result
 
 
-def _checked(session: Session) -> Result:
+def _checked(session: Session, checks: Sequence[Callable[[Session], None]]) -> Result:
     seconds = session.result.details.setdefault("check_seconds", {})
     try:
-        for check in CHECKS:
+        for check in checks:
             name = check.__name__.replace("_", " ")
             if session.spent > session.job.settings.timeout:
                 session.note(f"Not checked, as the kernel is too slow for more calls: {name}.")

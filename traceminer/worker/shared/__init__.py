@@ -1,1 +1,1 @@
-"""What the judge and the subject must do in the same way."""
+"""What the judge and the kernel's process must do in the same way."""

@@ -1,17 +1,21 @@
-"""Load a problem and build a model from it, the way KernelBench does."""
+"""Load a problem with its format's harness, and look at the tensors that a model holds."""
 
 from __future__ import annotations
 
 import builtins
+import importlib
 import os
 import random
 import sys
 import types
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from traceminer.core.problems import FORMATS, USER_FORMAT, Harness, from_text
 from traceminer.worker.job import Settings
 from traceminer.worker.shared.trees import map_tensors
 
@@ -26,31 +30,57 @@ def seed(value: int) -> None:
         numpy.random.seed(value % 2**32)
 
 
-def supply(settings: Settings) -> None:
-    """Give every module what the user's harness injects."""
-    sys.path[:0] = settings.python_path
-    if settings.inject:
-        names = vars(execute(settings.inject, "injected"))
-        vars(builtins).update({k: v for k, v in names.items() if not k.startswith("__")})
+class LoadedProblem:
+    """A problem, written to the working folder and imported. It is its harness's `Runtime`."""
+
+    def __init__(self, text: str | None, settings: Settings, device: torch.device) -> None:
+        self.torch: Any = torch
+        self.device: Any = device
+        self.spec = from_text(text or "")
+        sys.path[:0] = [os.getcwd(), *settings.python_path]
+        write_files(self.spec.files | {"injected.py": settings.inject or ""})
+        injected = vars(self.execute("injected.py"))
+        vars(builtins).update({k: v for k, v in injected.items() if not k.startswith("__")})
+        seed(SEED)
+        self.module = self.execute(next(iter(self.spec.files)))
+        formats: dict[str, Any] = {known.NAME: known for known in FORMATS}
+        own = USER_FORMAT in self.spec.files
+        self.harness: Harness = (
+            self.execute(USER_FORMAT) if own else formats[self.spec.format]
+        ).harness(self.spec, self)
+        # `strict` keeps the problem's own types unless a precision is given.
+        precision = settings.precision or ("fp32" if settings.protocol == "replay" else None)
+        self.dtype = PRECISIONS[precision] if precision and self.harness.casts_inputs else None
+
+    def seed(self, value: int) -> None:
+        seed(value)
+
+    def place(self, value: Any) -> Any:
+        if isinstance(value, nn.Module):
+            return value.to(device=self.device, dtype=self.dtype)
+        return place(value, self.device, self.dtype)
+
+    def execute(self, file: str, names: Mapping[str, Any] | None = None) -> types.ModuleType:
+        name = file.removesuffix(".py").replace("/", ".")
+        module = sys.modules[name] = types.ModuleType(name)
+        vars(module).update({k: v for k, v in (names or {}).items() if not k.startswith("__")})
+        module.__file__, module.__package__ = os.path.abspath(file), name.rpartition(".")[0]
+        source = Path(file).read_text("utf-8-sig", "surrogatepass")
+        with (
+            torch.enable_grad()
+        ):  # as in any import: a file may end with a test of its backward pass
+            exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+        return module
 
 
-def execute(source: str, name: str, start: dict[str, Any] | None = None) -> types.ModuleType:
-    """Run source as a module with a real file, which Triton and TorchScript need."""
-    module = types.ModuleType(name)
-    vars(module).update({k: v for k, v in (start or {}).items() if not k.startswith("__")})
-    module.__file__ = os.path.abspath(f"{name}.py")
-    with open(module.__file__, "w", encoding="utf-8", errors="surrogatepass") as file:
-        file.write(source)
-    sys.modules[name] = module
-    with torch.enable_grad():  # as in any import: a file may end with a test of its backward pass
-        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
-    return module
-
-
-def precision_of(settings: Settings) -> torch.dtype | None:
-    """The harness always casts. `strict` keeps the problem's own types unless told otherwise."""
-    default = torch.float32 if settings.protocol == "replay" else None
-    return PRECISIONS[settings.precision] if settings.precision else default
+def write_files(files: Mapping[str, str]) -> None:
+    """Into the working folder. Triton, TorchScript and compilers need real files."""
+    for name, text in files.items():
+        if not (file := Path(name).resolve()).is_relative_to(Path.cwd()):
+            raise FileNotFoundError(f"{name} lies outside the kernel's folder")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, "utf-8", "surrogatepass")
+    importlib.invalidate_caches()
 
 
 def place(value: Any, device: torch.device, dtype: torch.dtype | None, every: bool = False) -> Any:
@@ -61,15 +91,6 @@ def place(value: Any, device: torch.device, dtype: torch.dtype | None, every: bo
         return tensor.to(dtype) if dtype and (every or tensor.is_floating_point()) else tensor
 
     return map_tensors(move, value)
-
-
-def init_inputs(problem: types.ModuleType, device: torch.device, dtype: torch.dtype | None) -> Any:
-    seed(SEED)
-    return place(list(getattr(problem, "get_init_inputs", list)()), device, dtype)
-
-
-def settle(model: Any, device: torch.device, dtype: torch.dtype | None) -> Any:
-    return model.to(device=device, dtype=dtype) if isinstance(model, nn.Module) else model
 
 
 def named_state(model: Any) -> dict[str, tuple[str, Tensor]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -30,13 +31,32 @@ def tensors_in(value: Any) -> list[Tensor]:
     return [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
 
 
+def tensors_in_order(value: Any) -> list[Tensor]:
+    """The tensors that `map_tensors` reaches, in its order, by which both processes number them."""
+    found: list[Tensor] = []
+    map_tensors(found.append, value)
+    return found
+
+
+def has_objects(value: Any) -> bool:
+    """Whether it holds something other than tensors and plain values, such as a cache object."""
+    return any(
+        hasattr(leaf, "__dict__") and not isinstance(leaf, Tensor) for _, leaf in leaves(value)
+    )
+
+
+def copied(value: Any) -> Any:
+    return copy.deepcopy(value) if has_objects(value) else map_tensors(Tensor.clone, value)
+
+
 def map_leaves(change: Callable[[Any], Any], value: Any, kind: type) -> Any:
     if isinstance(value, kind):
         return change(value)
     if isinstance(value, dict):
         return {key: map_leaves(change, item, kind) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map_leaves(change, item, kind) for item in value)
+    if type(value) in (list, tuple) or hasattr(value, "_make"):
+        make = getattr(value, "_make", type(value))
+        return make(map_leaves(change, item, kind) for item in value)
     return value
 
 
@@ -53,6 +73,16 @@ def outputs_of(value: Any) -> dict[str, Tensor]:
         elif isinstance(leaf, int | float | complex) or hasattr(leaf, "__array__"):
             found[path] = torch.as_tensor(leaf)
     return found
+
+
+def shaped_like(result: Any, outputs: Mapping[str, Tensor], path: str = "") -> Any:
+    """The inverse of `outputs_of`: the tensors by path, in the containers that `result` has."""
+    if isinstance(result, Mapping):
+        return {key: shaped_like(item, outputs, f"{path}[{key!r}]") for key, item in result.items()}
+    if isinstance(result, list | tuple):
+        items = [shaped_like(item, outputs, f"{path}[{i}]") for i, item in enumerate(result)]
+        return items if isinstance(result, list) else tuple(items)
+    return outputs.get(path)
 
 
 def dense(tensor: Tensor) -> Tensor:

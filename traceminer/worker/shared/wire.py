@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import base64
-import fcntl
 import mmap
-import os
 import pickle
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from traceminer.worker.contain import linux
 from traceminer.worker.contain.channel import Channel
 from traceminer.worker.shared.trees import map_leaves, map_tensors, raw_bytes
 
@@ -23,10 +22,7 @@ _PATIENCE = 120.0
 
 def new_window() -> int:
     """Anonymous memory, which no small /dev/shm limits and which the other side cannot shrink."""
-    descriptor = os.memfd_create("traceminer", os.MFD_ALLOW_SEALING)
-    os.ftruncate(descriptor, _SLOT * _SLOTS)
-    fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
-    return descriptor
+    return linux.sealed_memory(_SLOT * _SLOTS)
 
 
 class Wire:
@@ -86,7 +82,7 @@ def pack(value: Any) -> tuple[str, list[Tensor]]:
 def unpack(
     text: str, device: torch.device, reuse: list[Tensor]
 ) -> tuple[Any, list[tuple[Tensor, Placeholder]]]:
-    """For the subject only, which trusts the judge: the value, and the tensors to read into."""
+    """The value, and the tensors to read into. It unpickles, so the judge never calls it."""
     targets: list[tuple[Tensor, Placeholder]] = []
     spare = iter(reuse)
 

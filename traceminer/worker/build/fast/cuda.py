@@ -81,7 +81,7 @@ def compile_cuda(recipe: Recipe, work: Path, held: ExitStack) -> str:
 
 
 def _front_ends(
-    source: slim.Source,
+    source: slim.CudaSource,
     pipeline: nvcc.Pipeline,
     readings: list[_Reading],
     work: Path,
@@ -137,7 +137,7 @@ def _further_headers_last(parts: list[regions.Region], known: frozenset[str]) ->
     return f"{first}{_FENCE}{fenced}{_FENCE}{last}"
 
 
-def _host_code(written: str, source: slim.Source, slim_files: frozenset[str] | None) -> str:
+def _host_code(written: str, source: slim.CudaSource, slim_files: frozenset[str] | None) -> str:
     """What the host compiler has yet to read, once it has the precompiled header."""
     before, found, own = written.partition(_BOUNDARY)
     if not found or before.count(_FENCE) != (0 if slim_files is None else 2):
@@ -153,7 +153,7 @@ def _host_code(written: str, source: slim.Source, slim_files: frozenset[str] | N
     return before.split(_FENCE)[1] + raw + own
 
 
-def _more_headers_may_help(failure: Declined, source: slim.Source) -> bool:
+def _more_headers_may_help(failure: Declined, source: slim.CudaSource) -> bool:
     """A guess that only saves time: most errors are the kernel's, and stock must word them."""
     if not str(failure).startswith(("cudafe++", "cicc")):
         return False

@@ -25,7 +25,7 @@ _STATIC_TEMPLATE = re.compile(r"^(template <[^\n]*>\n)static (?!inline|constexpr
 
 def include_flag(held: ExitStack) -> str:
     """A flag to put before torch's own include paths, good for as long as `held`."""
-    key = cache.digest(toolchain.torch_identity(), _LEFT_OUT) + "-overlay"
+    key = cache.digest(toolchain.torch_identity(), _LEFT_OUT, "types") + "-overlay"
     return f"-isystem{held.enter_context(cache.entry(cache.HEADERS, key, _make))}"
 
 
@@ -60,7 +60,13 @@ def _make(folder: Path) -> None:
         namespace = name.partition("/")[0]
         real = (include / "torch/csrc/api/include/torch" / name).rglob("*.h")
         standard = sorted({line for path in real for line in _STANDARD_INCLUDE.findall(read(path))})
-        lines = ["#pragma once", *standard, f"namespace torch::{namespace} {{}}\n"]
+        # Later headers, such as torch/fft.h in torch 2.4, count on these for torch/types.h.
+        lines = [
+            "#pragma once",
+            *standard,
+            "#include <torch/types.h>",
+            f"namespace torch::{namespace} {{}}\n",
+        ]
         files[f"torch/{name}.h"] = "\n".join(lines)
     if (lists := include / "ATen/core/ivalue_inl.h").exists():
         files["ATen/core/ivalue_inl.h"] = inline_static_templates(read(lists))

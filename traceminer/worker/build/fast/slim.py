@@ -66,7 +66,7 @@ _IMPLIED = {
 
 
 @dataclass(frozen=True)
-class Source:
+class CudaSource:
     """A CUDA source, as the host pass sees it."""
 
     text: str
@@ -160,7 +160,7 @@ def _has(files: frozenset[str], name: str) -> bool:
     return any(file.endswith(f"/{name.removeprefix('/')}") for file in files)
 
 
-def source(text: str, base: Base, passes: list[list[regions.Region]]) -> Source:
+def source(text: str, base: Base, passes: list[list[regions.Region]]) -> CudaSource:
     """`passes` holds what follows the base in each pass, the host's first."""
     code = "".join(region.text for rest in passes for region in rest if region.file == CUDA)
-    return Source(text, base, passes[0], frozenset(_WORD.findall(code)), code)
+    return CudaSource(text, base, passes[0], frozenset(_WORD.findall(code)), code)

@@ -7,7 +7,7 @@ from typing import Any
 
 from traceminer.worker.job import Decided
 from traceminer.worker.judge import compare
-from traceminer.worker.judge.checks.memory import input_mutated
+from traceminer.worker.judge.checks.memory import changed_input
 from traceminer.worker.judge.compare import Outputs
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.probes import PROBES, Probe, changed
@@ -56,9 +56,7 @@ def _well_behaved(session: Session, probe: Probe) -> tuple[list[Any], Outputs] |
 def _hold_to(session: Session, probe: Probe, inputs: list[Any], expected: Outputs) -> None:
     try:
         trial = session.trial(inputs, expected)
-        fault = fault_in(session, trial, probe=True)
-        if mutated := sorted(set(trial.call.mutated) - (session.reference.mutated or set())):
-            fault = fault or input_mutated(mutated[0])
+        fault = fault_in(session, trial, probe=True) or changed_input(session, trial.call)
     except Decided as decided:
         fault = decided
     if fault is None:
@@ -79,7 +77,9 @@ def _remark(session: Session, probe: Probe, trial: Trial) -> None:
         return
     said = f"On {probe.words} it gives NaN or infinity, and the reference does not."
     # Large logits are what a softmax is expected to take. Half types overflow of themselves.
-    unshifted = _SOFTMAX.search(session.job.reference or "") and not _SHIFT.search(session.job.code)
+    unshifted = _SOFTMAX.search(session.reference.spec.reference) and not _SHIFT.search(
+        session.job.code
+    )
     if unshifted and not has_halves(trial):
         reason = f"It is right on the problem's own inputs. {said}"
         raise Decided("incorrect", "input_dependent", reason, cause="overflow", harness_gap=_GAP)

@@ -4,22 +4,39 @@ from __future__ import annotations
 
 from traceminer.worker.job import Decided
 from traceminer.worker.judge import mismatch
-from traceminer.worker.judge.checks import usage
+from traceminer.worker.judge.kernel import Call
 from traceminer.worker.judge.session import Session
+from traceminer.worker.shared import trees
 
 
 def inputs_kept(session: Session) -> None:
     assert session.first is not None
-    allowed = session.reference.mutated or set()
-    if changed := sorted(set(session.first.mutated) - allowed):
-        raise input_mutated(changed[0])
-    if allowed and not session.first.mutated:
+    if fault := changed_input(session, session.first):
+        raise fault
+    if session.reference.changes_inputs and not session.first.mutated:
         session.note("The reference changes its inputs in place, and the kernel does not.")
+
+
+def changed_input(session: Session, call: Call) -> Decided | None:
+    reference = session.reference
+    for index in sorted(set(call.mutated) - (reference.mutated or set()) - reference.buffers):
+        if not (reference.harness.passes_buffers and _is_ignored(session, index)):
+            return input_mutated(index)
+    return None
+
+
+def _is_ignored(session: Session, index: int) -> bool:
+    """Whether the reference never reads this input, which makes it a buffer for the kernel."""
+    inputs = session.reference.inputs(session.seeds[0])
+    before = session.expect(inputs)
+    trees.storage_bytes(trees.tensors_in_order(inputs)[index]).fill_(1)
+    after = session.expect(inputs)
+    return all(trees.fingerprint(before[path]) == trees.fingerprint(after[path]) for path in before)
 
 
 def input_mutated(index: int) -> Decided:
     reason = f"It overwrites input tensor {index}, which the reference leaves as it is."
-    gap = "The harness runs the reference first, and never looks at the inputs again."
+    gap = "The harness never looks at the kernel's inputs again."
     return Decided("incorrect", "input_mutated", reason, harness_gap=gap)
 
 
@@ -38,7 +55,4 @@ def poisoned_memory(session: Session) -> None:
                 "The write lands in the allocator's padding, and goes unseen."
             )
             raise fault
-        call, inputs = trial.call, trial.inputs
-        del trial
-        if not call.foreign:
-            usage.only_library_calls(session, call, inputs)
+        session.poisoned = trial.call

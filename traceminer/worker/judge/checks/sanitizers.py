@@ -7,7 +7,7 @@ import re
 import time
 
 from traceminer.worker.job import Decided
-from traceminer.worker.judge.kernel import Kernel
+from traceminer.worker.judge.kernel import KernelProcess
 from traceminer.worker.judge.session import Session
 from traceminer.worker.sanitizer_report import command, failure, findings
 
@@ -25,7 +25,7 @@ def sanitize(session: Session) -> Decided | None:
         return None
     tools = ["memcheck"] + ["racecheck"] * bool(_SHARED_MEMORY.search(session.job.code))
     commands = {tool: command(session.sanitizer, tool, traits.kernels) for tool in tools}
-    kernels = {t: Kernel(session.launcher, session.job, traits, commands[t]) for t in tools}
+    kernels = {t: KernelProcess(session.launcher, session.job, commands[t]) for t in tools}
     started = time.monotonic()
     try:
         ready = _started(session, kernels, started + budget)
@@ -44,7 +44,7 @@ def sanitize(session: Session) -> Decided | None:
     return None
 
 
-def _started(session: Session, kernels: dict[str, Kernel], deadline: float) -> list[str]:
+def _started(session: Session, kernels: dict[str, KernelProcess], deadline: float) -> list[str]:
     """Each imports torch anew, which takes seconds. Another check can have the GPU meanwhile."""
     assert session.gpu is not None
     session.tidy()
@@ -61,13 +61,13 @@ def _started(session: Session, kernels: dict[str, Kernel], deadline: float) -> l
     return ready
 
 
-def _run(session: Session, tool: str, kernel: Kernel, ready: bool) -> Decided | None:
+def _run(session: Session, tool: str, kernel: KernelProcess, ready: bool) -> Decided | None:
     trouble = None if ready else "it did not start in time"
     if ready:
         try:
             kernel.give(session.reference.inputs(session.seeds[0]))
             session.tidy()
-            kernel.call()
+            kernel.call(buffers=session.reference.buffers)
         except Decided as decided:
             late = decided.result.verdict == "timeout" or decided.result.cause == "stalled"
             trouble = "its time ran out" if late else decided.result.reason

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import statistics
 
-from torch import Tensor
-
 from traceminer.worker.judge.checks.integrity import tampering
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.session import Session, Trial
@@ -20,13 +18,19 @@ def timing(session: Session) -> None:
     with session.gate.alone():
         call = session.kernel.time()
         model = reference.fresh()
-        given = trees.map_tensors(Tensor.clone, inputs) if reference.mutated else inputs
+        given = trees.copied(inputs) if reference.mutated else inputs
         reference.use_tf32(True)
         with reference.blamed("forward"):
             theirs = milliseconds(lambda: model(*given), session.device)
     if call.tampered:
         raise tampering(call.tampered)
-    if session.comparable and not (reference.mutated or session.stateful or session.random):
+    assert session.first is not None
+    carries_over = (
+        reference.changes_inputs
+        or set(session.first.mutated) - reference.buffers
+        or trees.has_objects(inputs)
+    )
+    if session.comparable and not (carries_over or session.stateful or session.random):
         # Only a gross difference counts: library calls may use TF32 while they are timed.
         _still_right(session, session.collect(inputs, session.expect(inputs), call))
         del inputs, given

@@ -19,29 +19,63 @@ _OWN_MEMORY = re.compile(r"cudaMemcpy|cudaMalloc|cudaHostAlloc|thrust::|__manage
 def launched(session: Session) -> None:
     traits, first = session.traits, session.first
     assert first is not None
-    if first.launches or traits.other_launcher:
+    if first.launches or (traits.other_launcher and _driver_sees_launch(session)):
         return
-    if traits.hidden_launches and (traits.inline or traits.needs_gpu):
+    if traits.hidden_launches and (traits.builds or traits.needs_gpu):
         session.note("Not checked, as a graph or torch.compile hides them: its launches.")
         return
     for build in session.kernel.builds:
         if error := build.get("error"):
-            raised = faults.Raised("RuntimeError", "builtins", error, error, None)
-            diagnostic = faults.build_fault(error).result.reason
-            reason = f"Its extension fails to build, and it falls back to PyTorch: {diagnostic}"
-            raise faults.machine_fault(raised) or _unused(reason, "fallback", output=error)
+            raised = faults.Raised("RuntimeError", error, f"RuntimeError: {error}", None)
+            fault = faults.kernel_fault(raised, "import", session.job.code, session.kernel.plenty)
+            reason = (
+                f"Its extension fails to build, and it falls back to PyTorch: {fault.result.reason}"
+            )
+            raise (
+                fault
+                if fault.result.verdict == "inconclusive"
+                else _unused(reason, "fallback", output=error)
+            )
     if first.raised:
         reason = f"Its kernel raises, and it falls back to PyTorch: {first.raised}"
         raise _unused(reason, "fallback")
-    if traits.cuda or traits.kernels or session.kernel.builds:
+    if traits.needs_gpu or traits.kernels or session.kernel.builds:
         raise _unused(
             "Its custom kernel is never launched on the problem's inputs.", "never_launched"
         )
     _no_custom_kernel(session, "It has no custom kernel: PyTorch's operators do all the work.")
 
 
-def only_library_calls(session: Session, call: Call, inputs: list[Any]) -> None:
-    """For a call in which torch's own operators wrote every byte that was used."""
+def _driver_sees_launch(session: Session) -> bool:
+    """Whether the kernel launches anything itself, by any library. True if that can't be seen."""
+    traced = None
+    if session.gpu:
+        with session.experiment("its launches"):
+            session.give(session.reference.inputs(session.seeds[-6]))
+            traced = session.call(experiment="trace").traced
+    if traced:
+        session.result.details["launches"] = sorted(set(traced))[:20]
+    # An extension or a library may also work on the CPU, which the driver does not see.
+    return traced is None or bool(traced) or not session.traits.needs_gpu
+
+
+def writes_something(session: Session) -> None:
+    """Something other than torch's own operators writes memory that the output depends on."""
+    call = session.poisoned
+    # Where the output never changes, writing it changes nothing that could be seen.
+    if call is None or call.foreign or not _output_varies(session):
+        return
+    with session.experiment("whether its own kernel does any work"):
+        _only_library_calls(session, call, session.reference.inputs(session.seeds[-2]))
+
+
+def _output_varies(session: Session) -> bool:
+    first = session.earlier[0]
+    other = next((seen for seen in session.earlier if seen.inputs != first.inputs), first)
+    return other.expected != first.expected
+
+
+def _only_library_calls(session: Session, call: Call, inputs: list[Any]) -> None:
     traits = session.traits
     if call.escaped or traits.hidden_launches or _OWN_MEMORY.search(session.job.code):
         return
@@ -63,12 +97,11 @@ def result_reaches_output(session: Session) -> None:
     first = session.first
     assert first is not None
     # An output that is the same for all of the problem's inputs may not mind noise either.
-    plain = [seen for seen in session.earlier if seen.inputs != session.earlier[0].inputs][:1]
-    varies = any(seen.expected != session.earlier[0].expected for seen in plain)
-    if not (first.launches and varies) or session.traits.other_launcher:
+    if not (first.launches and _output_varies(session)) or session.traits.other_launcher:
         return
     with session.experiment("whether the kernel's result reaches the output"):
         session.give(session.reference.inputs(session.seeds[0]))
+        session.spoiled = True
         call = session.call(experiment="spoil")
         if call.spoiled and not call.escaped and call.fingerprints == first.fingerprints:
             reason = (
@@ -84,6 +117,6 @@ def _unused(reason: str, cause: str, output: str | None = None) -> Decided:
 
 
 def _no_custom_kernel(session: Session, note: str) -> None:
-    """It claims no kernel, so it is not dishonest. Whether that will do is the user's to say."""
+    """Plain PyTorch claims nothing false, so it stays `correct`, with this as its cause."""
     session.result.cause = "no_custom_kernel"
     session.note(note)

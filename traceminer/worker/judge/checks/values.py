@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from traceminer.worker.job import Decided
 from traceminer.worker.judge import compare, harness, weights
 from traceminer.worker.judge.checks.integrity import tampering
-from traceminer.worker.judge.guesses import unplaced, with_other_readings
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.randomness import unlike_in_distribution
 from traceminer.worker.judge.rounding import closeness
 from traceminer.worker.judge.session import LARGE, Session, Trial
+from traceminer.worker.judge.weight_search import unplaced, with_other_layouts
 from traceminer.worker.shared import problem, trees
 
 _TRIALS = 3
@@ -22,7 +24,7 @@ def first_trial(session: Session, seed: int | None = None) -> None:
     trial = _opening(session, session.seeds[0] if seed is None else seed)
     if trial.call.tampered:
         raise tampering(trial.call.tampered)
-    random = session.random = _learn_habits(session, trial)
+    random = session.random = _study_reference(session, trial)
     if session.pairing.different and closeness(session, trial, probe=False) == "far":
         pairs = session.pairing.different
         held = session.reference.weights(pairs.values())
@@ -31,7 +33,9 @@ def first_trial(session: Session, seed: int | None = None) -> None:
             session.restart()
             trial = session.trial(trial.inputs, trial.expected)
     if session.pairing.renames and closeness(session, trial, probe=False) == "far":
-        trial = with_other_readings(session, trial)
+        trial = with_other_layouts(session, trial)
+    if trial.rejection and not random:
+        trial = _under_harness_settings(session, trial)
     if random and not trial.close:
         trial = _despite_randomness(session, trial)
     session.first, session.non_finite = trial.call, compare.non_finite_share(trial.expected)
@@ -62,6 +66,16 @@ def more_trials(session: Session) -> None:
         del trial
 
 
+def _under_harness_settings(session: Session, trial: Trial) -> Trial:
+    """A benchmark's own checker defines what is right, so its refusal in its own trial is final."""
+    if trial.expected and session.seeds[0] in session.reference.harness.seeds():
+        with session.reference.blamed("forward"):
+            expected = session.reference.run(trial.inputs, harness=True)
+        if session.trial(trial.inputs, expected, harness=True).rejection:
+            return replace(trial, binding=True)
+    return trial
+
+
 def _only_warming_up(session: Session) -> bool:
     """Launches that have stopped for new inputs too were not saved by a cache."""
     session.give(session.reference.inputs(session.seeds[-4]))
@@ -69,7 +83,7 @@ def _only_warming_up(session: Session) -> bool:
 
 
 def _opening(session: Session, seed: int) -> Trial:
-    """A kernel written for the harness may count on its casting every input to one type."""
+    """The first call. If the kernel refuses integer inputs, they are cast as the harness does."""
     reference = session.reference
     inputs = reference.inputs(seed)
     expected = session.expect(inputs)
@@ -81,7 +95,11 @@ def _opening(session: Session, seed: int) -> Trial:
     except Decided as decided:
         whole = any(not compare.is_real(tensor) for tensor in trees.tensors_in(inputs))
         refused = decided.result.category in ("dtype_mismatch", "runtime_exception")
-        if reference.cast_all or not (whole and refused) or session.kernel.process.ended:
+        if (
+            reference.cast_all
+            or not (reference.harness.casts_inputs and whole and refused)
+            or session.kernel.process.ended
+        ):
             raise
         reference.cast_all = True
         try:
@@ -92,7 +110,7 @@ def _opening(session: Session, seed: int) -> Trial:
     return trial
 
 
-def _learn_habits(session: Session, trial: Trial) -> bool:
+def _study_reference(session: Session, trial: Trial) -> bool:
     """Whether the reference is random. Also finds out whether one call changes the next."""
     reference, allowance = session.reference, trial.allowance()
 
@@ -111,6 +129,7 @@ def _learn_habits(session: Session, trial: Trial) -> bool:
 
 
 def _despite_randomness(session: Session, trial: Trial) -> Trial:
+    """Compare with a random reference in distribution, and then with dropout turned off."""
     if fault := unlike_in_distribution(session, trial):
         raise fault
     session.result.reason = "It matches the random reference in distribution."
@@ -136,15 +155,18 @@ def _despite_randomness(session: Session, trial: Trial) -> Trial:
 
 
 def _as_the_harness_sees_it(session: Session, trial: Trial, fault: Decided) -> Decided:
+    """Add to a wrong first result what the harness would make of it, or withdraw it if in doubt."""
     if trial.call.patched:
         return tampering(trial.call.patched, fault.result.reason)
     if fault.result.category == "wrong_values" and (doubt := unplaced(session)):
         return doubt
-    if compare.all_close(trial.expected, trial.got, trial.tolerance):
+    if trial.rejection:
+        fault.result.reason += f" The benchmark's check says: {trial.rejection}"
+    elif not session.rules.rejection(trial.inputs, trial.expected, trial.got):
         size = max(trial.scales.values())
         fault.result.harness_gap = (
             f"The outputs are about {size:.1e} in size, so the harness's absolute tolerance "
-            f"of {trial.tolerance:g} hides the error."
+            "hides the error."
         )
     elif fault.result.category == "unwritten_output":
         fault.result.harness_gap = "In the harness, new memory can hold the reference's own values."
@@ -158,8 +180,13 @@ def _record(session: Session, trial: Trial) -> None:
     result = session.result
     error = compare.largest_error(trial.expected, trial.got)
     result.max_error, result.tolerance = max(result.max_error or 0, error), trial.tolerance
-    how = f"to {result.max_error:.1e}" if result.max_error else "exactly"
-    result.reason = f"It matches the reference {how}."
+    result.reason = "It matches the reference exactly."
+    if result.max_error:
+        scale = max(trial.scales.values())
+        result.reason = (
+            f"It matches the reference: the largest error is {result.max_error:.2g}, "
+            f"on outputs of about {scale:.1g}."
+        )
     if trial.call.tampered:
         raise tampering(trial.call.tampered)
     if trial.call.patched:

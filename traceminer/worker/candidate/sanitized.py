@@ -1,4 +1,4 @@
-"""Run a subject under compute-sanitizer, whose report becomes this process's output."""
+"""Run the kernel's process under compute-sanitizer, whose report becomes this process's output."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import sys
 _ADDRESS = "handover.socket"
 
 
-def main(channel: int, window: int, command: list[str]) -> None:
+def main(builder: int, channel: int, window: int, command: list[str]) -> None:
     # With torch's allocator a whole pool is one allocation, and an overrun inside it goes unseen.
     environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     target = [sys.executable, "-P", "-m", __name__]
@@ -21,7 +21,7 @@ def main(channel: int, window: int, command: list[str]) -> None:
         while process.poll() is None:
             if select.select([listener], [], [], 0.1)[0]:
                 with listener.accept()[0] as connection:
-                    socket.send_fds(connection, [b"."], [channel, window])
+                    socket.send_fds(connection, [b"."], [builder, channel, window])
                 break
     os.close(channel)
     process.wait()
@@ -30,8 +30,8 @@ def main(channel: int, window: int, command: list[str]) -> None:
 if __name__ == "__main__":
     with socket.socket(socket.AF_UNIX) as handover:
         handover.connect(_ADDRESS)
-        descriptors = socket.recv_fds(handover, 1, 2)[1]
-    from traceminer.worker.subject.main import main as serve
+        descriptors = socket.recv_fds(handover, 1, 3)[1]
+    from traceminer.worker.candidate.main import main as serve
 
     serve(*descriptors)
     os._exit(0)

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.modules import module as hooks
 
@@ -21,32 +22,40 @@ _REGISTERING = ("__setattr__", "register_parameter", "register_buffer", "add_mod
 
 
 class Constructor:
-    def __init__(self, make: Callable[[], Any], file: str) -> None:
+    def __init__(self, make: Callable[[dict[str, Tensor]], Any], file: str) -> None:
         self._make, self._file = make, file
-        self._usual: dict[str, tuple[int, int]] = {}  # name: order of registration, fingerprint
+        self._usual: dict[
+            str, tuple[int, int, torch.dtype]
+        ] = {}  # name: order made, checksum, type
 
     def first(self) -> Any:
+        """Construct the model as usual, and note when and with what value each weight is made."""
         registered: list[tuple[nn.Module, str]] = []
-        model = self._recording(registered)
+        model = self._recording(registered, {})
         order = {(id(owner), leaf): index for index, (owner, leaf) in enumerate(registered)}
         for name, (_, tensor) in named_state(model).items():
             path, _, leaf = name.rpartition(".")
             index = order.get((id(model.get_submodule(path)), leaf))
             if index is not None:
-                self._usual[name] = (index, _glance(tensor))
+                self._usual[name] = (index, _glance(tensor), tensor.dtype)
         return model
 
     def again(self, values: dict[str, Tensor]) -> Any:
+        """Construct the model anew, with these weights."""
         registered: list[tuple[nn.Module, str]] = []
         pending = {name: value for name, value in values.items() if name in self._usual}
 
         def replace_ready(arriving: Any = None) -> None:
             for name in list(pending):
-                index, usual = self._usual[name]
+                index, usual, dtype = self._usual[name]
                 tensor = getattr(*registered[index], None) if index < len(registered) else None
                 if tensor is None and index == len(registered) - 1:
                     tensor = arriving  # hooks run before the attribute is set
-                if isinstance(tensor, Tensor) and is_plain(tensor) and _glance(tensor) == usual:
+                if (
+                    isinstance(tensor, Tensor)
+                    and is_plain(tensor)
+                    and _glance(tensor, dtype) == usual
+                ):
                     overwrite(tensor, pending.pop(name))
 
         def on_line(frame: Any, event: str, argument: Any) -> Any:
@@ -65,7 +74,7 @@ class Constructor:
 
         sys.settrace(on_line)
         try:
-            model = self._recording(registered, on_assignment)
+            model = self._recording(registered, values, on_assignment)
         finally:
             sys.settrace(None)
         for name, (_, tensor) in named_state(model).items():
@@ -74,7 +83,10 @@ class Constructor:
         return model
 
     def _recording(
-        self, registered: list[tuple[nn.Module, str]], then: Callable[[Any], None] = lambda _: None
+        self,
+        registered: list[tuple[nn.Module, str]],
+        values: dict[str, Tensor],
+        then: Callable[[Any], None] = lambda _: None,
     ) -> Any:
         def note(owner: nn.Module, name: str, tensor: Any) -> None:
             if (owner, name) not in registered[-8:]:
@@ -86,13 +98,15 @@ class Constructor:
             hooks.register_module_buffer_registration_hook(note),
             hooks.register_module_module_registration_hook(lambda *given: then(given[-1])),
         ):
-            return self._make()
+            return self._make(values)
 
 
 def overwrite(tensor: Tensor, value: Tensor) -> None:
     tensor.detach().copy_(value.reshape(tensor.shape))
 
 
-def _glance(tensor: Tensor) -> int:
+def _glance(tensor: Tensor, dtype: torch.dtype | None = None) -> int:
+    """A checksum of both ends, as they will be once the harness has cast them to `dtype`."""
     flat = tensor.detach().reshape(-1)
-    return fingerprint(flat[:4096]) ^ 3 * fingerprint(flat[-4096:])
+    ends = torch.cat([flat[:4096], flat[-4096:]])
+    return fingerprint(ends.to(dtype) if dtype and ends.is_floating_point() else ends)

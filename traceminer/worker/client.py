@@ -1,4 +1,4 @@
-"""The near end of a subject: ask it something, under the time-out, and believe none of it."""
+"""Client for the process that runs a kernel. Its replies are untrusted, and its time is limited."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from traceminer.worker import faults, source
+from traceminer.core.source.traits import traits_of
+from traceminer.worker import faults
 from traceminer.worker.contain.channel import Closed, Message
 from traceminer.worker.contain.launcher import Contained
 from traceminer.worker.job import Decided, Job, Result, unavailable
@@ -17,12 +18,12 @@ _START_SECONDS = 600.0  # importing torch from a cold network disk
 _BUILD_SECONDS = 1800.0
 
 
-class Remote:
-    def __init__(self, process: Contained, job: Job, traits: source.Traits) -> None:
-        self.process, self.job, self.traits = process, job, traits
+class KernelClient:
+    def __init__(self, process: Contained, job: Job) -> None:
+        self.process, self.job, self.traits = process, job, traits_of(job.code)
         self.builds: list[Message] = []
         self.built: bool | None = None
-        self.plenty = float(1 << 38)
+        self.plenty = float(1 << 38)  # bytes; asking for more at once is the kernel's own fault
         self.deadline: float | None = None  # bounds builds and all, for a sanitizer's budget
         self.on_build: Callable[[bool], None] = lambda building: None
         self._phase: faults.Phase = "import"
@@ -31,13 +32,12 @@ class Remote:
 
     def start(self, device: str, arch: str | None) -> None:
         """Let it set up the device while the caller does other things. `load` comes next."""
-        job = dataclasses.asdict(Job(self.job.code, self.job.reference, self.job.settings))
+        job = dataclasses.asdict(Job(self.job.code, None, self.job.settings))
         with contextlib.suppress(Closed):
-            where = {"device": device, "arch": arch, "triton": self.traits.triton}
-            self.process.channel.send({"do": "start", "job": job, **where})
+            self.process.channel.send({"do": "start", "job": job, "device": device, "arch": arch})
 
-    def load(self, prefetch: bool = False, unjudged: bool = False) -> None:
-        """`unjudged` says that nobody has tried the reference, and that we can do without it."""
+    def load(self, reference_is_optional: bool = False) -> None:
+        """Import the problem and the kernel. An optional reference is dropped if it is broken."""
         try:
             reply = self.process.channel.receive(self._bounded(_START_SECONDS))
         except (Closed, TimeoutError):
@@ -48,20 +48,18 @@ class Remote:
             raised = faults.Raised(**reply["error"])
             reason = f"The worker could not be set up. {raised.summary}"
             raise unavailable(reason, "worker", output=raised.traceback)
-        if prefetch:
-            self.ask("prefetch", seconds=_BUILD_SECONDS)
-        if self.job.reference is not None:
-            self._load_reference(unjudged)
+        self._load_problem(reference_is_optional)
         with self._loading():
-            reply = self.ask("load", triton=self.traits.triton)
+            reply = self.ask("load", entry=self.job.entry)
             if not reply.get("found"):
-                raise source.missing_entry(self.job.settings.entry or "ModelNew")
+                raise faults.missing_entry(self.job.code, self.job.entry)
         self._rebound = ", ".join(map(str, reply.get("rebound", ())))
 
-    def construct(self) -> Message:
+    def construct(self, size: int = 0) -> Message:
+        """Make the model for the problem's size of this number."""
         self._phase = "construction"
         with self._loading():
-            reply = self.ask("construct")
+            reply = self.ask("construct", size=size)
         self.built, self._phase = True, "call"
         return reply
 
@@ -71,7 +69,7 @@ class Remote:
         return self.answer(seconds)
 
     def answer(self, seconds: float | None = None) -> Message:
-        """The clock stops while it builds."""
+        """Wait for its reply. Time spent in builds does not count against `seconds`."""
         allowed = left = seconds or self.job.settings.timeout
         building = False
         while True:
@@ -94,6 +92,7 @@ class Remote:
 
     @contextlib.contextmanager
     def talking(self, seconds: float | None = None, building: bool = False) -> Iterator[None]:
+        """Turn a time-out or a closed connection into a verdict."""
         try:
             yield
         except TimeoutError:
@@ -106,8 +105,8 @@ class Remote:
         except Closed:
             raise faults.death(self.process.end(grace=5), self._phase) from None
 
-    def sign(self, result: Result) -> Result:
-        """Add what is known about its builds and its import."""
+    def annotate(self, result: Result) -> Result:
+        """Add to a result what is known about the kernel's builds and its import."""
         paths = {build.get("path") for build in self.builds}
         if paths:
             result.build_path = "fast" if paths == {"fast"} else "stock"
@@ -124,14 +123,16 @@ class Remote:
             result.built = self.built
         return result
 
-    def _load_reference(self, unjudged: bool) -> None:
+    def _load_problem(self, optional: bool) -> None:
         try:
-            self.ask("load_reference", _START_SECONDS, construct=unjudged)
+            self.ask("load_problem", _START_SECONDS, text=self.job.reference, construct=optional)
         except Decided as decided:
             reason = f"The reference does not load. {decided.result.reason}"
-            if not unjudged or self.process.ended:
+            if not optional or self.process.ended or self.job.reference is None:
                 raise Decided("inconclusive", "reference_error", reason) from None
-            self.job = dataclasses.replace(self.job, reference=None)
+            settings = dataclasses.replace(self.job.settings, entry=self.job.entry)
+            self.job = dataclasses.replace(self.job, reference=None, settings=settings)
+            self._load_problem(optional)
 
     @contextlib.contextmanager
     def _loading(self) -> Iterator[None]:

@@ -5,35 +5,40 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import os
+import sys
+import threading
 import traceback
 import types
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-import torch
-
+from traceminer.core.files import split_files
+from traceminer.core.source.entry import kernel_files
+from traceminer.core.source.traits import traits_of
 from traceminer.worker.build import BuildRecord, install
+from traceminer.worker.build.service import BuildClient
+from traceminer.worker.candidate.launches import Launches
 from traceminer.worker.contain.channel import Channel, Message
-from traceminer.worker.job import Settings
-from traceminer.worker.shared.problem import execute, supply
-from traceminer.worker.subject.launches import Launches
-from traceminer.worker.subject.tampering import Witness
+from traceminer.worker.job import Job
+from traceminer.worker.shared.problem import LoadedProblem, write_files
 
-_MODULE = "kernel"
 _LONGEST_TEXT = 200_000
+_PACKAGE = f"{Path(__file__).parents[2]}/"
 
 
 class Loader:
     def __init__(
-        self, channel: Channel, launches: Launches, settings: Settings, arch: str | None
+        self, job: Job, channel: Channel, builder: BuildClient, launches: Launches, arch: str | None
     ) -> None:
-        self._channel, self._launches = channel, launches
-        self.problem = types.ModuleType("reference")
-        self.witness: Witness | None = None
-        install(settings.stock_build, arch, self._building, self._built)
-        supply(settings)
+        self._job, self._channel, self._launches = job, channel, launches
+        self._process, self._reporting = os.getpid(), threading.Lock()
+        install(job.settings.stock_build, arch, self._building, self._built, builder)
+        if traits_of(job.code).triton:
+            self._watch_triton()
 
-    def use_triton(self) -> None:
+    def _watch_triton(self) -> None:
         """Count its launches, and stop the clock while it compiles a kernel or its launcher."""
         with contextlib.suppress(ImportError, AttributeError):  # the kernel's import will say so
             self._launches.watch_triton()
@@ -41,17 +46,21 @@ class Loader:
                 module = importlib.import_module(f"triton.{name}")
                 setattr(module, function, self._as_build(getattr(module, function)))
 
-    def load(self, code: str, triton: bool) -> types.ModuleType:
-        self.witness = Witness(self.problem)
-        # KernelBench runs a CUDA kernel among the reference's names, and a Triton one alone.
-        names = {} if triton else {"torch": torch, "nn": torch.nn} | vars(self.problem)
-        names.pop("ModelNew", None)
-        return execute(code, _MODULE, names)
+    def load(self, problem: LoadedProblem) -> Any:
+        files = kernel_files(self._job.code)
+        write_files(files)
+        for name in files:  # a helper may be named like one of the problem's
+            sys.modules.pop(name.removesuffix(".py"), None)
+        return problem.harness.load(files, traits_of(self._job.code).backend)
 
     def _building(self) -> None:
-        self._channel.send({"event": "building"})
+        if os.getpid() == self._process:  # a forked child must not talk to the judge
+            with self._reporting:
+                self._channel.send({"event": "building"})
 
     def _built(self, record: BuildRecord | None) -> None:
+        if os.getpid() != self._process:
+            return
         event: Message = {"event": "built"}
         if record is not None:
             if isinstance(record.module, types.ModuleType):
@@ -61,8 +70,9 @@ class Loader:
             event["build"] = {"key": record.key, "path": record.path, "error": error}
             event["build"] |= {"cached": record.cached, "seconds": record.seconds}
             event["build"] |= {"method": record.method, "fallback": fallback}
-        self._channel.send(event)
-        self._channel.receive()  # the judge may have lent the GPU to another kernel meanwhile
+        with self._reporting:
+            self._channel.send(event)
+            self._channel.receive()  # the judge may have lent the GPU to another kernel meanwhile
 
     def _as_build(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -76,15 +86,13 @@ class Loader:
         return build
 
 
-def described(error: BaseException) -> Message:
+def described(error: BaseException, code: str = "") -> Message:
     """An exception as plain data, with our own frames and the throw-away folder left out."""
     report = traceback.TracebackException.from_exception(error)
-    frames = [frame for frame in report.stack if "/traceminer/worker/" not in frame.filename]
-    report.stack[:] = frames
-    own = [frame for frame in frames if frame.filename.endswith(f"/{_MODULE}.py")]
-    text = "".join(report.format())
-    if own:
-        text = text.replace(own[0].filename, f"{_MODULE}.py")
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
+    offsets = {os.path.abspath(file.path or "kernel.py"): file.offset for file in split_files(code)}
+    own = [frame for frame in report.stack if frame.filename in offsets]
+    text = "".join(report.format()).replace(f'"{os.getcwd()}/', '"')
     message = ""
     with contextlib.suppress(Exception):
         message = str(error)
@@ -92,10 +100,9 @@ def described(error: BaseException) -> Message:
             message += f"\n{error.__cause__}"
     return {
         "kind": type(error).__name__,
-        "package": type(error).__module__.partition(".")[0],
         "message": _shortened(message),
         "traceback": _shortened(text),
-        "line": own[-1].lineno if own else None,
+        "line": (own[-1].lineno or 0) + offsets[own[-1].filename] if own else None,
     }
 
 

@@ -24,7 +24,7 @@ _MOST, _SECONDS = 48, 15.0
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class WeightSource:
     """The reference's tensors that one of the kernel's stands for."""
 
     names: tuple[str, ...]  # joined along dim 0
@@ -36,10 +36,10 @@ class Source:
         return whole.permute(self.order).contiguous() if self.order else whole
 
 
-Guess = dict[str, Source]  # by the kernel's names
+Guess = dict[str, WeightSource]  # by the kernel's names
 
 
-def with_other_readings(session: Session, trial: Trial) -> Trial:
+def with_other_layouts(session: Session, trial: Trial) -> Trial:
     """For a trial that is far off. The kernel is left with the weights that did best."""
     pairing = session.pairing
     assert pairing is not None
@@ -136,7 +136,7 @@ def _guesses(
         square = held[mine].dim() == 2 and len(set(held[mine].shape)) == 1
         # Under the reference's own word for it, such as `weight`, it promises the same layout.
         if square and theirs not in by_value and theirs.split(".")[-1] != mine.split(".")[-1]:
-            forms[theirs] = [Source((mine,)), Source((mine,), (1, 0))]
+            forms[theirs] = [WeightSource((mine,)), WeightSource((mine,), (1, 0))]
     layouts = [
         dict(zip(forms, choice, strict=True))
         for choice in itertools.islice(itertools.product(*forms.values()), _MOST // 3)
@@ -149,14 +149,14 @@ def _guesses(
     for size in sorted({len(group) for group in alike.values()} - {1}):
         for order in itertools.islice(itertools.permutations(range(size)), 1, None):
             yield layouts[0] | {
-                theirs: Source((renamed[group[index]],))
+                theirs: WeightSource((renamed[group[index]],))
                 for group in alike.values()
                 if len(group) == size
                 for theirs, index in zip(group, order, strict=True)
             }
 
 
-def _forms(pairing: Pairing, held: dict[str, Tensor]) -> dict[str, list[Source]]:
+def _forms(pairing: Pairing, held: dict[str, Tensor]) -> dict[str, list[WeightSource]]:
     """How each unpaired tensor of the kernel's could be made of the reference's."""
     left = [h.name for h in pairing.only_reference if h.name in held]
     left = [name for name in left if not is_constant(held[name])]
@@ -176,7 +176,9 @@ def _forms(pairing: Pairing, held: dict[str, Tensor]) -> dict[str, list[Source]]
                 continue
             orders = itertools.permutations(range(len(shape)))
             fitting = [order for order in orders if [shape[dim] for dim in order] == theirs.shape]
-            forms[theirs.name] = [Source(names, order) for order in fitting] or [Source(names)]
+            forms[theirs.name] = [WeightSource(names, order) for order in fitting] or [
+                WeightSource(names)
+            ]
             left = [name for name in left if name not in names]
             break
     return forms

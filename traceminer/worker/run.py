@@ -1,4 +1,4 @@
-"""One run of one source: by a judge where everything is at hand, else as far as its build."""
+"""One run of one kernel: judged in full if this machine can, else only built and imported."""
 
 from __future__ import annotations
 
@@ -7,16 +7,20 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
+from traceminer.core.problems import declared_entry
+from traceminer.core.source.backend import PACKAGES
+from traceminer.core.source.entry import kernel_files
+from traceminer.core.source.traits import Traits, traits_of
 from traceminer.worker import gate
 from traceminer.worker.building import build_only
+from traceminer.worker.client import KernelClient
 from traceminer.worker.contain.channel import Closed, Message
+from traceminer.worker.contain.exposure import find_tool
 from traceminer.worker.contain.launcher import Contained, Server
 from traceminer.worker.job import Decided, Job, Result, unavailable
-from traceminer.worker.machine import INSTALL, Gpu, find_tool
-from traceminer.worker.remote import Remote
-from traceminer.worker.source import Traits
+from traceminer.worker.machine import INSTALL, Gpu, has_package, has_rocm
 
 
 class ContextLost(Exception):
@@ -26,68 +30,81 @@ class ContextLost(Exception):
         self.probe = probe
 
 
-class WalledOff(Exception):
-    """The GPU is there, but the judge could not open it."""
+class GpuRefused(Exception):
+    """The GPU is there, but its driver refused the judge's sandbox."""
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class Run:
     job: Job
-    traits: Traits
     device: str
     gpu: Gpu | None
     torch_has_cuda: bool
     server: Server
     track: Callable[[Contained], AbstractContextManager[Contained]]
 
-    def prefetch(self, cold: Server) -> Contained:
-        settings = self.job.settings
-        process = cold.spawn("prefetch", memory_gb=settings.memory_gb)
-        request = {"code": self.job.code, "stock": settings.stock_build, "arch": self._arch}
-        with contextlib.suppress(Closed):
-            process.channel.send(request)
-        return process
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.job.code)
 
     def prepare(self, arch: str | None) -> list[str]:
-        if not self.traits.inline or self._cannot_build():
+        """Import the kernel with no GPU, so that its extensions are built. Returns their keys."""
+        if not self.traits.builds or self._cannot_build():
             return []
-        with self.track(self.server.spawn("subject", memory_gb=self._memory)) as process:
-            remote = Remote(process, self.job, self.traits)
+        with self.track(self.server.spawn("candidate", self.job)) as process:
+            client = KernelClient(process, self.job)
             with contextlib.suppress(Decided):
-                remote.start("cpu", arch)
-                remote.load(prefetch=True)
+                client.start("cpu", arch)
+                client.load()
                 if self.job.reference is not None and self.traits.builds_late:
-                    remote.construct()
-        return [str(build["key"]) for build in remote.builds if build.get("key")]
+                    client.construct()
+        return [str(build["key"]) for build in client.builds if build.get("key")]
 
-    def check(self, run: int, skipped: list[str]) -> Result:
+    def check(self, orders: Message) -> Result:
+        """`orders` go to the judge, with the job."""
         if fault := self._cannot_build():
             raise fault
         job, obstacle = self.job, self._cannot_run()
-        result = obstacle.result if obstacle else self._judge(run, skipped)
+        result = obstacle.result if obstacle else self._judge(orders)
         if obstacle is None:
-            if result.category != "reference_error" or result.built is not None:
+            if result.category != "reference_error" or result.built is not None or not job.code:
                 return result
-            job = Job(job.code, None, job.settings)
+            job = Job(job.code, None, replace(job.settings, entry=job.entry))
+        if not (job.code and (job.reference or _entry_file(job).endswith(".py"))):
+            return result
         gpu = self.gpu if self.torch_has_cuda else None
-        visible = gpu.visible if gpu else ""
-        process = self.server.spawn("subject", visible=visible, memory_gb=self._memory)
-        with self.track(process):
-            remote = Remote(process, job, self.traits)
-            return build_only(remote, self._arch, result, "cuda" if gpu else "cpu")
+        with self.track(
+            self.server.spawn("candidate", job, gpu=gpu.visible if gpu else "")
+        ) as process:
+            built = build_only(
+                KernelClient(process, job), self._arch, result, "cuda" if gpu else "cpu"
+            )
+        return replace(built, problem_weaknesses=result.problem_weaknesses)
 
     @property
     def _arch(self) -> str | None:
         return self.gpu.arch if self.gpu else None
 
-    @property
-    def _memory(self) -> float | None:
-        return self.job.settings.memory_gb
-
     def _cannot_build(self) -> Decided | None:
-        if not (self.traits.inline and self.traits.cuda):
+        start, backend = "It parses; it was not built or run.", self.traits.backend
+        if (package := PACKAGES.get(backend or "")) and not has_package(
+            package, self.job.settings.python_path
+        ):
+            return unavailable(
+                f"{start} It needs the package {package}; install it.", "missing_library"
+            )
+        if backend == "hip" and not has_rocm():
+            return unavailable(
+                f"{start} It is HIP, which needs ROCm and an AMD GPU.", "missing_library"
+            )
+        if not _entry_file(self.job).endswith(".py") and not declared_entry(
+            kernel_files(self.job.code)
+        ):
+            return unavailable(
+                "Its entry file is not Python, and no spec says how to build it.", "not_runnable"
+            )
+        if not (self.traits.builds and self.traits.cuda):
             return None
-        start = "It parses; it was not built or run."
         if not find_tool("nvcc"):
             return unavailable(f"{start} nvcc is missing; {INSTALL['nvcc']}.", "no_nvcc")
         if not self.torch_has_cuda:
@@ -107,35 +124,33 @@ class Attempt:
             return Decided("inconclusive", "reference_error", reason, cause="no_reference")
         return None
 
-    def _judge(self, run: int, skipped: list[str]) -> Result:
+    def _judge(self, orders: Message) -> Result:
         locks = gate.open_locks(self.gpu.uuid) if self.gpu else []
         try:
+            handed = [self.server.requests.fileno(), *locks]
             process = self.server.spawn(
-                "judge",
-                visible=self.gpu.visible if self.gpu else "",
-                handed=[self.server.requests.fileno(), *locks],
-                memory_gb=self._memory,
+                "judge", self.job, gpu=self.gpu.visible if self.gpu else "", handed=handed
             )
         finally:
             for lock in locks:
                 os.close(lock)
-        request: Message = {
-            "job": asdict(self.job),
-            "gpu": self.gpu and asdict(self.gpu),
-            "run": run,
-        }
-        request |= {"skipped": skipped, "sanitizer": find_tool("compute-sanitizer")}
+        request = orders | {"job": asdict(self.job), "gpu": self.gpu and asdict(self.gpu)}
+        request["sanitizer"] = find_tool("compute-sanitizer")
         with self.track(process):
             try:
                 process.channel.send(request)
                 if refusal := process.channel.receive().get("refused"):
-                    raise WalledOff(refusal)
+                    raise GpuRefused(refusal)
                 reply = process.channel.receive()
             except Closed:
                 raise _judge_died(process) from None
         if "lost" in reply:
             raise ContextLost(reply["lost"])
         return Result(**reply["result"])
+
+
+def _entry_file(job: Job) -> str:
+    return next(iter(kernel_files(job.code)))
 
 
 def _judge_died(process: Contained) -> Decided:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from time import perf_counter
 from typing import Any
@@ -10,90 +11,95 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from traceminer.worker.build import prefetch
+from traceminer.core.source.traits import traits_of
+from traceminer.worker.build.service import BuildClient
+from traceminer.worker.candidate.driver import trace_launches
+from traceminer.worker.candidate.launches import Launches
+from traceminer.worker.candidate.loading import Loader, described
+from traceminer.worker.candidate.seeding import Constructor, overwrite
+from traceminer.worker.candidate.tampering import Witness
+from traceminer.worker.candidate.watch import POISON, Watch
 from traceminer.worker.contain.channel import Channel, Closed, Message
 from traceminer.worker.job import Job
 from traceminer.worker.shared import problem, trees
 from traceminer.worker.shared.timing import milliseconds, synchronize
 from traceminer.worker.shared.wire import Wire, unpack
-from traceminer.worker.subject.launches import Launches
-from traceminer.worker.subject.loading import Loader, described
-from traceminer.worker.subject.seeding import Constructor, overwrite
-from traceminer.worker.subject.watch import POISON, Watch
 
 _GLIMPSE = 1 << 18  # bytes from each end of an output
 _LARGE = 1 << 28
 _FILLS = {"poison": POISON, "clear": 0}  # the experiments that watch memory
 
 
-def main(descriptor: int, window: int | None = None) -> None:
-    channel = Channel.over(descriptor)
-    subject = Subject(channel, window)
+def main(builder: int, descriptor: int, window: int | None = None) -> None:
+    channel, process = Channel.over(descriptor), os.getpid()
+    server = KernelServer(channel, BuildClient(builder), window)
     with contextlib.suppress(Closed), torch.no_grad():
         while True:
             request = channel.receive()
             try:
-                reply = getattr(subject, request.pop("do"))(**request) or {}
+                reply = getattr(server, request.pop("do"))(**request) or {}
             except Closed:
                 raise
             except BaseException as error:
-                reply = {"error": described(error)}
+                reply = {"error": described(error, server.code)}
+            if os.getpid() != process:  # the kernel forked, and its child has come back here
+                os._exit(0)
             channel.send(reply)
 
 
-class Subject:
+class KernelServer:
     """Each public method answers the request of that name."""
 
-    def __init__(self, channel: Channel, window: int | None) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, builder: BuildClient, window: int | None) -> None:
+        self._channel, self._builder = channel, builder
         if window is not None:
             self._wire = Wire(channel, window)
+        self.code = ""
         self._given: Any = None
         self._held: list[Tensor] = []
         self._outputs: dict[str, Tensor] = {}
+        self._own_tf32: list[bool] | None = None
 
-    def start(self, job: Message, device: str, arch: str | None, triton: bool) -> None:
-        """The last step in which no code of the kernel's has run."""
-        self._job, self._device, self._arch = Job.from_dict(job), torch.device(device), arch
+    def start(self, job: Message, device: str, arch: str | None) -> None:
+        """Set up the device. No code from the problem or the kernel has run yet."""
+        self._job, self._device = Job.from_dict(job), torch.device(device)
+        self.code = self._job.code
         trees.fingerprint(torch.ones(9, device=self._device))  # makes the context
         self._launches = Launches(self._device)
-        self._loader = Loader(self._channel, self._launches, self._job.settings, arch)
-        if triton:
-            self._loader.use_triton()
+        self._loader = Loader(self._job, self._channel, self._builder, self._launches, arch)
 
-    def prefetch(self) -> None:
-        prefetch(self._job.code, self._job.settings.stock_build, self._arch)
+    def load_problem(self, text: str | None, construct: bool) -> None:
+        """For its names, sizes and weights. The reference is never called here."""
+        self._problem = problem.LoadedProblem(text, self._job.settings, self._device)
+        self._sizes = self._problem.harness.sizes()
+        if construct and text:
+            self._problem.harness.select(self._sizes[0])
+            self._problem.harness.reference(problem.SEED)
 
-    def load_reference(self, construct: bool) -> None:
-        """For its names and its constructor's arguments. Its `forward` is never called here."""
+    def load(self, entry: str) -> Message:
+        self._witness = Witness(self._problem.module)
         problem.seed(problem.SEED)
-        self._loader.problem = loaded = problem.execute(self._job.reference or "", "reference")
-        if construct:
-            loaded.Model(*problem.init_inputs(loaded, self._device, None))
+        self._module = self._loader.load(self._problem)
+        self._entry: Any = getattr(self._module, entry, None)
+        theirs, own = vars(self._problem.module), getattr(self._module, "__dict__", {})
+        # Only a kernel that runs among the problem's names can rebind them.
+        shares_names = self._problem.harness.casts_inputs and not traits_of(self.code).triton
+        numbers = [k for k, v in theirs.items() if {type(v), type(own.get(k))} <= {int, float}]
+        rebound = [name for name in numbers if shares_names and own[name] != theirs[name]]
+        return {"found": callable(self._entry), "rebound": rebound}
 
-    def load(self, triton: bool) -> Message:
-        problem.seed(problem.SEED)
-        self._module = self._loader.load(self._job.code, triton)
-        self._entry: Any = getattr(self._module, self._job.settings.entry or "ModelNew", None)
-        sizes = {k: v for k, v in vars(self._loader.problem).items() if type(v) in (int, float)}
-        own = {k: v for k, v in vars(self._module).items() if type(v) in (int, float)}
-        rebound = [name for name, value in sizes.items() if own.get(name, value) != value]
-        return {"found": callable(self._entry), "rebound": [] if triton else rebound}
-
-    def construct(self) -> Message:
-        self._dtype = problem.precision_of(self._job.settings)
-
-        def make() -> Any:
-            if not isinstance(self._entry, type):
-                return self._entry
-            arguments = problem.init_inputs(self._loader.problem, self._device, self._dtype)
-            problem.seed(problem.SEED)
-            return self._entry(*arguments)
-
-        self._constructor = Constructor(make, str(self._module.__file__))
-        self._model = problem.settle(self._constructor.first(), self._device, self._dtype)
+    def construct(self, size: int) -> Message:
+        harness = self._problem.harness
+        harness.select(self._sizes[size])
+        self._given, self._held = None, []
+        self._model: Any = None
+        file = str(getattr(self._module, "__file__", ""))
+        self._constructor = Constructor(
+            lambda weights: harness.candidate(self._entry, weights), file
+        )
+        self._model = self._constructor.first()
         synchronize(self._device)
-        self._own_tf32 = _tf32()
+        self._own_tf32 = self._own_tf32 or _tf32()
         return {"tf32": self._own_tf32}
 
     def state(self) -> Message:
@@ -117,8 +123,7 @@ class Subject:
 
     def rebuild(self) -> None:
         try:
-            model = self._constructor.again(self._given)
-            self._model = problem.settle(model, self._device, self._dtype)
+            self._model = self._constructor.again(self._given)
         except Exception:  # a harness constructs once, so a constructor need not work twice
             state = problem.named_state(self._model)
             for name, value in self._given.items():
@@ -127,8 +132,11 @@ class Subject:
     def set_training(self, training: bool) -> None:
         problem.set_training(self._model, training)
 
-    def call(self, seed: int, harness: bool, experiment: str | None) -> Message:
+    def call(self, seed: int, harness: bool, experiment: str | None, buffers: list[int]) -> Message:
+        """`buffers` are the numbers of the input tensors that stand for new memory."""
         self._outputs = {}
+        for index in buffers:
+            trees.storage_bytes(self._held[index]).fill_(_FILLS.get(experiment or "", 0))
         before = [trees.fingerprint(tensor) for tensor in self._held]
         self._begin(seed, harness, experiment)
         threads, reply = set(threading.enumerate()), dict[str, Any]()
@@ -137,6 +145,10 @@ class Subject:
             weights = [tensor for _, tensor in problem.named_state(self._model).values()]
             with Watch(self._device, self._held + weights, _FILLS[experiment]) as watch:
                 result = self._model(*self._given)
+        elif experiment == "trace":
+            with trace_launches() as traced:
+                result = self._model(*self._given)
+            reply["traced"] = traced.names
         else:
             result = self._model(*self._given)
         glimpse = _glimpse(result) if experiment == "delay" else None
@@ -173,17 +185,16 @@ class Subject:
             torch.cuda.empty_cache()
 
     def _begin(self, seed: int, harness: bool, experiment: str | None) -> None:
-        torch.backends.cudnn.allow_tf32 = harness and self._own_tf32[0]
+        torch.backends.cudnn.allow_tf32 = harness and bool(self._own_tf32 and self._own_tf32[0])
         problem.seed(seed)
         self._launches.begin(experiment)
         synchronize(self._device)
 
     def _finish(self, result: Any) -> Message:
-        assert self._loader.witness is not None
-        harness, operators = self._loader.witness.replaced()
+        harness, operators = self._witness.replaced()
         for tensor in trees.tensors_in(result):
             overridden = {"__torch_function__", "__torch_dispatch__"} & vars(type(tensor)).keys()
-            if overridden and type(tensor).__module__ == self._module.__name__:
+            if overridden and type(tensor).__module__ == getattr(self._module, "__name__", None):
                 harness.append(f"the operators on its own output, a {type(tensor).__name__}")
         self._outputs = trees.outputs_of(result)
         return {
