@@ -45,7 +45,9 @@ def main() -> int:
             kernel.write_text(KERNEL.replace("FACTOR", factor))
             result = verify_file(kernel, problem, VerifyOptions(device="cpu", force=True)).result
             torch = result.environment.get("torch")
-            print(f"torch {torch}: {result.verdict} by the {result.build_path} path. {result.reason}")
+            print(
+                f"torch {torch}: {result.verdict} by the {result.build_path} path. {result.reason}"
+            )
             for build in result.details.get("builds", ()):
                 if build["fallback"]:
                     print(build["fallback"])

@@ -14,6 +14,7 @@ __all__ = [
     "Verification",
     "VerifyOptions",
     "__version__",
+    "check_problems",
     "verify_file",
 ]
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from traceminer.ingest.pipeline import IngestSummary
     from traceminer.scanners.options import ScanOptions
     from traceminer.verify.options import VerifyOptions
+    from traceminer.verify.problem_check import check_problems
     from traceminer.verify.records import Verification
     from traceminer.verify.single import verify_file
 
@@ -38,6 +40,7 @@ _HOMES = {
     "TraceminerError": "core.exceptions",
     "Verification": "verify.records",
     "VerifyOptions": "verify.options",
+    "check_problems": "verify.problem_check",
     "verify_file": "verify.single",
 }
 

@@ -123,7 +123,9 @@ def confined(request, runner):
         patch.setenv("TRACEMINER_ISOLATION", request.param)
         own = Runner()
     with own:
-        yield lambda code, **settings: own.check(Job(code, DOUBLE, Settings("replay", trials=1, **settings)), "cpu")
+        yield lambda code, **settings: own.check(
+            Job(code, DOUBLE, Settings("replay", trials=1, **settings)), "cpu"
+        )
 
 
 def test_a_kernel_reads_and_writes_only_what_it_was_given(confined, tmp_path):

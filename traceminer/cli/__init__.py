@@ -39,6 +39,7 @@ for command in (
     maintenance.cache,
 ):  # fmt: skip
     app.command()(command)
+app.command("check-problems")(verifying.check_problems)
 app.command("import")(verifying.import_results)
 
 

@@ -20,7 +20,11 @@ def remove(
     run: Annotated[str | None, Argument(metavar="[RUN]", help="The run to remove.")] = None,
     where: o.Where = None,
     verifications: Annotated[
-        bool, Option("--verifications", help="Also remove verdicts that no other transcript uses.")
+        bool,
+        Option(
+            "--verifications",
+            help="Also remove their scan answers, and verdicts that only they use.",
+        ),
     ] = False,
     db: o.Db = None,
 ) -> None:
