@@ -70,6 +70,7 @@ def judge(step: Step, run: Run, commands: list[Command], options: set[str]) -> b
     filters = [b for a, b in pairwise(commands) if a.joiner == "|"]
     is_partial = len(end) < len(output) or step.running or step.unread
     is_partial |= any(command.program not in _SHOWS_THE_END for command in filters)
+    is_partial |= any(command.joiner == "&" for command in commands)
     passed = outcome.shows_pass(end, about_output=run.executes, conclusive=is_partial)
     truth = outcome.printed_truth(end) if run.compares else None
     passed = passed or truth is True

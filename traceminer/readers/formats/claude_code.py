@@ -9,8 +9,8 @@ from typing import Any
 
 from traceminer.core.model import Message, Skip, Transcript, Turn, content_id
 from traceminer.readers import chat, harbor
-from traceminer.readers.agents.step import FileChange, Step
 from traceminer.readers.builder import TranscriptBuilder
+from traceminer.readers.claude_results import add_details, saved_output
 from traceminer.readers.files import jsontext
 from traceminer.readers.files.limits import Unreadable
 from traceminer.readers.logfile import LogFile
@@ -26,9 +26,7 @@ from traceminer.readers.values import (
 
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "summary", "progress", "attachment")
 _NOTES = ("result", "cost-state", "attachment", "stream_event", "system")
-_NOT_A_CLEAN_EXIT = {"backgroundTaskId", "returnCodeInterpretation"}
 _OUR_KEYS = ("sessionId", "leafUuid", "snapshot")
-_SAVED_OUTPUT = re.compile(r"saved to: .*?([\w-]+)[/\\]tool-results[/\\]([\w-]+\.\w+)")
 _EXIT_CODE = re.compile(r"exit code (-?\d{1,4})\)?$")
 _MAX_NEIGHBOURS = 32  # files searched for a renamed parent; more would be quadratic
 _UNIQUE_ID = 20  # characters; a shorter id may be a counter, the same in every run
@@ -89,7 +87,7 @@ def _agent(record: Record) -> str:
 
 
 def _identity(session: str, agent: str, responses: Iterable[Record]) -> str | None:
-    """From the session and its first response, which a growing file and its copies share."""
+    """A thread's identity, from its session and first response, which all its copies share."""
     first = next(iter(responses), None)
     if first is None or not session:
         return None
@@ -105,6 +103,7 @@ def _response_key(record: Record) -> str:
 
 
 def _parent_on_disk(log: LogFile, session: str) -> str | None:
+    """The identity of the session that started a sub-agent, from that session's own file."""
     folders = log.folders
     names = [f"{session}.jsonl", f"../{session}.jsonl"]
     if "subagents" in folders[1:]:
@@ -200,18 +199,21 @@ class _Thread:
             if found := _EXIT_CODE.search(str(record.get("summary"))):
                 builder.exited(as_text(record.get("tool_use_id")), int(found[1]))
         elif event.get("type") == "message_delta":
-            response = self._responses.get(str(record.get("api_message_id")))
-            if turn := self._uncounted.pop(
-                getattr(response.turn if response else builder.turn, "index", -1), None
-            ):
-                builder.turn = turn
-                builder.usage(event.get("usage"))
-                turn.truncated = as_dict(event.get("delta")).get("stop_reason") in chat.CUT_SHORT
-                self._counted += turn.output_tokens or 0
+            self._end_response(str(record.get("api_message_id")), event)
         elif kind == "result":
             self._end_prompt(record)
         if cost := positive(record.get("total_cost_usd") or record.get("totalCostUSD")):
             builder.transcript.cost_usd = max(cost, builder.transcript.cost_usd or 0)
+
+    def _end_response(self, name: str, event: Record) -> None:
+        """Read a stream's `message_delta`, which has the response's real output tokens."""
+        response = self._responses.get(name)
+        turn = response.turn if response else self.builder.turn
+        if turn and self._uncounted.pop(turn.index, None):
+            self.builder.turn = turn
+            self.builder.usage(event.get("usage"))
+            turn.truncated = as_dict(event.get("delta")).get("stop_reason") in chat.CUT_SHORT
+            self._counted += turn.output_tokens or 0
 
     def _end_prompt(self, result: Record) -> None:
         """Read a stream's `result`. Output tokens that it only totals go to the last turn."""
@@ -243,10 +245,10 @@ class _Thread:
             if response := self._by_turn.get(step.call.turn_index):
                 response.tools_done_at = record.get("timestamp")
             if (step.call.result or "").startswith("<persisted-output>"):
-                step.call.result = _saved_output(self._log, step.call.result or "")
+                step.call.result = saved_output(self._log, step.call.result or "")
         details = as_dict(record.get("toolUseResult") or record.get("tool_use_result"))
         if len(steps) == 1 and details:
-            _add_details(steps[0], details)
+            add_details(steps[0], details)
 
     def _respond(self, record: Record, is_new: bool) -> None:
         builder, message = self.builder, record["message"]
@@ -287,32 +289,3 @@ class _Thread:
             if old.kind == new.kind and old.text.startswith(new.text):
                 return
         response.texts.append(self.builder.say(new.kind, new.text))
-
-
-def _saved_output(log: LogFile, preview: str) -> str:
-    """The output that was moved to `SESSION/tool-results/`, or its preview if that is missing."""
-    if found := _SAVED_OUTPUT.search(preview, 0, 2000):
-        for folder in (f"{found[1]}/", f"{log.name.removesuffix('.jsonl')}/", "../", ""):
-            if (text := log.sibling_text(f"{folder}tool-results/{found[2]}")) is not None:
-                return text
-    return preview
-
-
-def _add_details(step: Step, details: Record) -> None:
-    """Take what Read, Write, Edit and Bash log beside their result."""
-    shown, arguments = as_dict(details.get("file")), as_dict(step.arguments)
-    if shown.get("startLine") == 1 and shown.get("numLines") == shown.get("totalLines"):
-        step.file_before = as_text(shown.get("content"))
-    elif "originalFile" in details or "originalFileContents" in details:
-        step.file_before = as_text(details.get("originalFile", details.get("originalFileContents")))
-    path = as_text(details.get("filePath"))
-    if path and details.get("type") in ("create", "update") and as_text(details.get("content")):
-        step.changes = [FileChange(path, details["content"])]
-    elif (
-        "oldString" in details and "newString" in details
-    ):  # as it matched, and as the user left it
-        arguments.update(old_string=details["oldString"], new_string=details["newString"])
-    elif details.get("interrupted") and step.call.ok:
-        step.call.ok = None
-    elif "stdout" in details and step.call.ok and not details.keys() & _NOT_A_CLEAN_EXIT:
-        step.exit_code = 0

@@ -127,7 +127,8 @@ def _resolved(value: Any, attachments: Record) -> Any:
 
 def _model_events(sample: Record, attachments: Record) -> list[Record]:
     """The solver's model outputs, tool results and scores of attempts, in order."""
-    outputs = []
+    outputs: list[Record] = []
+    own = {str(message.get("id")) for message in as_dicts(sample.get("messages"))}
     for event in as_dicts(sample.get("events") or as_dict(sample.get("transcript")).get("events")):
         if event.get("event") in ("span_begin", "step") and "scorer" in (
             f"{event.get('type')}"[:6],
@@ -136,9 +137,9 @@ def _model_events(sample: Record, attachments: Record) -> list[Record]:
             break
         output = as_dict(event.get("output"))
         if event.get("event") == "score" and event.get("intermediate"):
+            while outputs and _is_graders(as_dict(outputs[-1].get("message")), own):
+                outputs.pop()
             outputs.append({"score": _resolved(as_dict(event.get("score")), attachments)})
-        elif event.get("role") == "grader":
-            continue
         elif event.get("event") == "model" and (choices := as_dicts(output.get("choices"))):
             message = _resolved(as_dict(choices[0].get("message")), attachments)
             if message.get("content") or message.get("tool_calls") or output.get("usage"):
@@ -146,6 +147,11 @@ def _model_events(sample: Record, attachments: Record) -> list[Record]:
         elif event.get("event") == "tool":
             outputs.append({"tool": _resolved({**event, "events": None}, attachments)})
     return outputs
+
+
+def _is_graders(message: Record, own: set[str]) -> bool:
+    """Whether a response just before an attempt's score is the scorer's. `own`: the agent's ids."""
+    return bool(message) and str(message.get("id")) not in own and not message.get("tool_calls")
 
 
 def _add_conversation(

@@ -180,6 +180,8 @@ class _Conversation:
                     "command": "view",
                     **{k: arguments.get(k) for k in ("path", "view_range")},
                 }
+            elif action == "edit" and arguments.get("command"):  # `content` is for another editor
+                arguments = {**arguments, "content": None}
             if action != "message":
                 self._call(tool or action, arguments, as_text(event.get("id")))
         if cost := positive(as_dict(event.get("llm_metrics")).get("accumulated_cost")):
