@@ -74,8 +74,23 @@ def typed(*turns):
             ],
             [(True, WRONG)],
         ),
+        (
+            [
+                ([SAVE, CHECK, MEND, CHECK], f"{ECHO}{PROMPT}{CHECK}building\n"),
+                ([""], f"FAIL: 3\n{PROMPT}{MEND}{PROMPT}{CHECK}PASS\n{PROMPT}"),
+            ],
+            [(False, WRONG), (True, RIGHT)],
+        ),
     ],
-    ids=["two runs", "late output", "unfinished", "old run in view", "scrolled", "another's text"],
+    ids=[
+        "two runs",
+        "late output",
+        "unfinished",
+        "old run in view",
+        "scrolled",
+        "another's text",
+        "typed ahead",
+    ],
 )
 def test_each_typed_command_gets_its_own_part_of_the_screen(tmp_path, turns, expected):
     assert judged(read_one(tmp_path / "a", typed(*turns))) == expected

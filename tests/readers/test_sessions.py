@@ -139,3 +139,18 @@ def test_a_resumed_codex_thread_reports_its_total_so_far(tmp_path):
 def test_a_repeated_api_error_counts_once(tmp_path):
     error = {**snapshot("API Error: 529", 0), "isApiErrorMessage": True, "uuid": "e"}
     assert len(read_one(tmp_path / "a", lines([error, error])).turns) == 1
+
+
+def test_a_queued_notice_ends_the_background_command_that_it_names(tmp_path):
+    use = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "python kernel.py"}}
+    started = "Command running in background with ID: b1."
+    notice = "<task-id>b1</task-id>\n<summary>It failed with exit code 2</summary>"
+    records = [
+        claude_line("assistant", [use]),
+        claude_line("user", [{"type": "tool_result", "tool_use_id": "t", "content": started}]),
+        {"type": "queue-operation", "sessionId": SESSION, "content": notice},
+    ]
+    assert [read_one(tmp_path / "a", lines(records[:n])).calls[0].ok for n in (2, 3)] == [
+        None,
+        False,
+    ]

@@ -20,9 +20,10 @@ from traceminer.readers.values import (
 )
 
 _MAX_PARALLEL_CALLS = 128
+_MAX_BACKGROUND_CALLS = 1000  # searched for a command whose notice does not name its call
 _NOTIFICATION = re.compile(
-    r"<tool-use-id>([\w-]{1,200})</tool-use-id>(?:(?!</task-notification>).){0,4000}?"
-    r"exit code (-?\d{1,4})\)?</summary>",
+    r"<task-id>([\w-]{1,200})</task-id>(?:\s*<tool-use-id>([\w-]{1,200}))?"
+    r"(?:(?!</task-notification>).){0,4000}?exit code (-?\d{1,4})\)?</summary>",
     re.S,
 )
 
@@ -44,9 +45,7 @@ class TranscriptBuilder:
     def prompt(self, kind: MessageKind, text: str) -> None:
         """Add system or user text. It will belong to the next turn."""
         if text:
-            if "<task-notification>" in text:  # Claude Code's word that a background command ended
-                for call_id, code in _NOTIFICATION.findall(text):
-                    self.exited(call_id, int(code))
+            self.notify(text)
             self._unanswered.append(Message(kind, text))
             self.transcript.messages.append(self._unanswered[-1])
             if self._reference is None and (reference := find_reference(text)):
@@ -122,6 +121,14 @@ class TranscriptBuilder:
             step = Step(ToolCall("unknown"), None)
         step.answer(text, ok)
         return step
+
+    def notify(self, text: str) -> None:
+        """Take exit codes from Claude Code's notices that background commands have ended."""
+        for task, call_id, code in _NOTIFICATION.findall(text) if "<task-id>" in text else ():
+            recent = reversed(self._steps[-_MAX_BACKGROUND_CALLS:])
+            started = (step for step in recent if f"ID: {task}" in (step.call.result or ""))
+            if step := self.find(call_id) or next(started, None):
+                step.exited(step.call.result, int(code))
 
     def exited(self, call_id: str | None, code: int) -> None:
         """Record the exit code of a command that went on after its call was answered."""

@@ -22,6 +22,7 @@ _STARTED = re.compile(
     r"|running with (?:session|cell) ID) ([\w-]+)(?:.{0,40}written to: (\S+\.output))?",
     re.M,
 )
+_MOVED = re.compile(r"<persisted-output>\n.{0,100}saved to: (\S+)")
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.M)
 _READERS = frozenset({"cat", "tail", "head", "grep", "egrep", "rg", "sed"})
 _WAITERS = frozenset({"sleep", "wait", "echo", "cd", "ps", "pgrep", "jobs", "wc", "true", "date"})
@@ -58,6 +59,8 @@ def _register(step: Step, jobs: dict[str, Step]) -> None:
             step.running, step.call.ok = True, None
         step.unread = True
         jobs.update(dict.fromkeys(filter(None, (started[1], basename(started[2] or ""))), step))
+    elif moved := _MOVED.match(result):
+        jobs[basename(moved[1])] = step
     for index, command in enumerate(step.commands):
         name = basename(command.output or "")
         jobs.pop(name, None)

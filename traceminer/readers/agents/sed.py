@@ -11,6 +11,7 @@ _COMMAND = re.compile(
     r"(?P<new>(?:\\.|(?!(?P=mark))[^\\\n])*+)(?P=mark)(?P<all>g?))[ \t]*(?:[;\n]|\Z)"
 )
 _TOKEN = re.compile(r"\[\^?[^\]\[\\]+\]|\\.|.", re.S)
+_SAME_IN_PYTHON = (".", r"\s", r"\w", r"\b", r"\t")
 _FLAGS = re.compile(r"-[Er]?i(?:\.\w+)?|-[Er]|--in-place")
 # Past these, matching could backtrack for a long time.
 _MAX_REPEATS, _MAX_LINE = 2, 400
@@ -63,16 +64,17 @@ def edited(text: str, script: str, extended: bool) -> str | None:
 
 def _pattern(source: str, mark: str, extended: bool, longest_line: int) -> re.Pattern[str]:
     """A POSIX expression as Python's. Raises ValueError where the two could match differently."""
+    if f"\\{mark}" in source and mark == "|":
+        raise ValueError  # implementations of sed differ over this
+    if source in (".*", ".*$"):
+        source = "^.*"
     tokens, parts, repeats = _TOKEN.findall(source), [], 0
     for index, token in enumerate(tokens):
         symbol, escaped = token[-1], token[0] == "\\"
-        if (
-            (token[0] == "[" and len(token) > 1)
-            or token in (".", r"\s", r"\w", r"\b", r"\t")
-            or (token, index) in (("^", 0), ("$", len(tokens) - 1))
-        ):
+        is_anchor = (token, index) in (("^", 0), ("$", len(tokens) - 1))
+        if is_anchor or token in _SAME_IN_PYTHON or (token[0] == "[" and len(token) > 1):
             parts.append(token)
-        elif token == "*" or (symbol in "+?(){}|" and symbol != mark and escaped != extended):
+        elif token == "*" or (symbol in "+?(){}|" and escaped != extended):
             if symbol in "{}|" or (symbol in "*+?" and parts[-1] in (")", "*", "+", "?")):
                 raise ValueError
             repeats += symbol in "*+?"
@@ -85,9 +87,9 @@ def _pattern(source: str, mark: str, extended: bool, longest_line: int) -> re.Pa
         pattern = re.compile("".join(parts))
     if repeats > (_MAX_REPEATS if longest_line <= _MAX_LINE else 0):
         raise ValueError
-    if pattern.fullmatch("") and "^" not in parts and "$" not in parts and parts != [".", "*"]:
+    if repeats and "^" not in parts and re.fullmatch(pattern.pattern.replace(r"\b", ""), ""):
         raise ValueError  # sed and Python differ over empty matches
-    return re.compile("^.*") if parts == [".", "*"] else pattern
+    return pattern
 
 
 def _replacement_part(found: re.Match[str]) -> str:

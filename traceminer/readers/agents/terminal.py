@@ -18,6 +18,7 @@ _TITLE = re.compile(r"(?s).{0,2000}?^(?:New Terminal Output|Current Terminal Scr
 _RUNS = re.compile(r"\b(?:python[\d.]*|pytest|nvcc|make|bash)\b|(?:^|[\s;])\./\w")
 _KEY = re.compile(r"C-\w|Escape|Enter")
 _ECHO_WIDTH = 40  # characters compared; the screen wraps a longer line
+_MAX_REPEATS = 8  # of one command among those waiting
 _MAX_WAITING = 2000  # lines
 
 
@@ -94,15 +95,27 @@ def _keystrokes(step: Step) -> str:
 
 
 def _owners(echoes: list[str], lines: list[_Line]) -> list[int | None]:
-    """For each echo, its index in `lines`. Matched from the end, as old commands may be in view."""
+    """For each echo, its index in `lines`, or None for an idle prompt or an earlier command."""
+    if not echoes or not echoes[-1]:
+        return _matched(echoes, lines)
+    # The last command is still running, and the same one may be waiting behind it.
+    last = echoes[-1][:_ECHO_WIDTH]
+    ends = [n + 1 for n, line in enumerate(lines) if line.text[:_ECHO_WIDTH] == last]
+    choices = (_matched(echoes, lines[:end]) for end in ends[:_MAX_REPEATS] or [len(lines)])
+    return min(choices, key=lambda owners: owners.count(None))
+
+
+def _matched(echoes: list[str], lines: list[_Line]) -> list[int | None]:
+    """Pair echoes with lines from the end, since older commands may still be in view."""
+    starts = [line.text[:_ECHO_WIDTH] for line in reversed(lines)]
     owners: list[int | None] = []
-    end = len(lines)
+    passed = 0
     for echo in reversed(echoes):
-        fits = (
-            n for n in reversed(range(end)) if lines[n].text[:_ECHO_WIDTH] == echo[:_ECHO_WIDTH]
-        )
-        owners.append(at := next(fits, None) if echo else None)
-        end = end if at is None else at
+        try:
+            passed = starts.index(echo[:_ECHO_WIDTH], passed) + 1
+            owners.append(len(lines) - passed)
+        except ValueError:
+            owners.append(None)
     return owners[::-1]
 
 

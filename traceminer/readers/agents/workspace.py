@@ -124,7 +124,8 @@ class Workspace:
         stem = posixpath.splitext(posixpath.basename(path))[0]
         for kernel in self.recent_kernels():
             uses_it = version.path in self.helpers or stem in (kernel.text or "")
-            if kernel is not version and kernel.is_written and uses_it:
+            is_entry = kernel.is_written and kernel.path not in self.helpers
+            if kernel is not version and is_entry and uses_it:
                 self._record(kernel, replaces_draft=True)
 
     def lose(self, path: str, why: str, fragment: str = "") -> None:
@@ -190,18 +191,16 @@ class Workspace:
 
     def _used_by(self, file: FileVersion, root: str) -> Iterator[FileVersion]:
         """The agent's files that `file` asks for, beside it or in the entry's folder `root`."""
-
-        def nearby(path: str) -> FileVersion | None:
-            places = (posixpath.join(folder, path) for folder in (here, root))
-            return next(filter(None, (self._at(posixpath.normpath(p)) for p in places)), None)
-
-        here, text = posixpath.dirname(file.path), file.text or ""
-        found = [nearby(path) for path in dict.fromkeys(dependencies.imported_paths(text))]
-        for path in dict.fromkeys(dependencies.quoted_paths(text)):
+        for path, is_quoted in dependencies.wanted_paths(file.text or "").items():
+            namesakes = list(self._named(path.rpartition("/")[2]))
+            folders = (posixpath.dirname(file.path), root) if namesakes else ()
+            places = (posixpath.normpath(posixpath.join(folder, path)) for folder in folders)
+            used = next(filter(None, map(self._at, places)), None)
             # The source may compute the folder, as in `join(here, "csrc", "kernel.cu")`.
-            namesakes = list(self._named(posixpath.basename(path)))
-            found.append(nearby(path) or (namesakes[0] if len(namesakes) == 1 else None))
-        for used in filter(None, found):
+            if used is None and is_quoted and len(namesakes) == 1:
+                used = namesakes[0]
+            if used is None:
+                continue
             is_apart = roles.belongs_to_task(used.path) or roles.is_solution_name(used.path)
             if used.is_written and not is_apart:
                 yield used

@@ -25,7 +25,7 @@ from traceminer.readers.values import (
 )
 
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "summary", "progress", "attachment")
-_NOTES = ("result", "cost-state", "attachment", "stream_event", "system")
+_NOTES = ("result", "cost-state", "attachment", "stream_event", "system", "queue-operation")
 _OUR_KEYS = ("sessionId", "leafUuid", "snapshot")
 _EXIT_CODE = re.compile(r"exit code (-?\d{1,4})\)?$")
 _MAX_NEIGHBOURS = 32  # files searched for a renamed parent; more would be quadratic
@@ -200,6 +200,8 @@ class _Thread:
                 builder.exited(as_text(record.get("tool_use_id")), int(found[1]))
         elif event.get("type") == "message_delta":
             self._end_response(str(record.get("api_message_id")), event)
+        elif kind == "queue-operation":  # a notice is queued even if the session ends first
+            builder.notify(text_of(record.get("content")))
         elif kind == "result":
             self._end_prompt(record)
         if cost := positive(record.get("total_cost_usd") or record.get("totalCostUSD")):

@@ -98,7 +98,7 @@ def _answer(step: Step, shown: str, extra: Record) -> None:
     if "raw_output" in extra and "returncode" in extra:
         text = text_of([extra["raw_output"], extra.get("exception_info")])
         step.exited(text, as_int(extra["returncode"]))
-        if extra["returncode"] == -1 and outputs.was_refused(extra.get("exception_info")):
+        if step.exit_code == -1 and outputs.was_refused(extra.get("exception_info")):
             step.exited(None, None)  # the run ended first, as it does at the command that submits
     elif found := _OBSERVATION.search(shown):
         step.exited(shown if found[2] is None else found[2], int(found[1]))
