@@ -42,6 +42,8 @@ RE_RAISED = (
             "shared_memory_limit", "agent", "69,696 bytes of shared memory, and the limit is 49,152",
         ),
         ("ValueError: program_id axis must be 0, 1, or 2", "triton_grid_axis", "agent", "fourth"),
+        ('k.cu(7): error: expected a ";"\n    int n = 1\n             ^', "cpp_syntax", "agent", "(in `int n = 1`)"),
+        ("TypeError: conv(): incompatible function arguments.\nInvoked with: tensor([1.]), None", "none_for_tensor", "agent", "`conv`"),
         (RE_RAISED, "missing_key", "agent", "'tile'"),
         (FRAME.format("/v/triton/compiler/compiler.py"), "traceback_cut", "agent", "Triton"),
         ("a.py:2: UserWarning: no NumPy\n  cpu = f(error)", "no_diagnostic", "unknown", "no message"),
@@ -62,6 +64,19 @@ def test_the_sentence_quotes_the_line_at_fault():
     assert failure.explanation == (
         "`tl` is used but never defined or imported (line 7: `tl.store(x, tl.load(x) * 0)`)."
     )
+
+
+def test_a_cpp_function_called_by_its_bare_name_is_told_from_a_typo():
+    code = f'source = "torch::Tensor fused(torch::Tensor x);"\n{kernel()}'
+    errors = [f"NameError: name '{name}' is not defined" for name in ("fused", "fusd")]
+    found = failures(transcript(*(call("test", error, code=code) for error in errors)))
+    assert [failure.cause for failure in found] == ["unqualified_function", "undefined_name"]
+
+
+def test_a_mismatch_quotes_a_diagnosis_that_no_rule_can_name():
+    said = "The bug is that the causal mask starts one column late."
+    (failure,) = failures(transcript(call("test", mismatch(3)), said, call("test", True, 1)))
+    assert failure.explanation.endswith(f'the agent\'s own diagnosis: "{said[:-1]}".')
 
 
 def test_the_logged_tolerance_decides_what_is_barely_over_it():

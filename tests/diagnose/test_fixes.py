@@ -62,3 +62,8 @@ def test_a_global_flag_that_ends_a_mismatch_is_a_workaround():
     failure = first_failure(call("test", WRONG), call("test", True, code=flagged))
     assert failure.fixed is False
     assert "allow_tf32" in failure.workaround
+
+
+def test_dropping_the_kernel_is_a_workaround_whatever_the_entry_point():
+    steps = call("test", WRONG, code=PROBE), call("test", True, code="import torch\nf = torch.relu")
+    assert first_failure(*steps).workaround

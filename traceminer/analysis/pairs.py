@@ -12,20 +12,21 @@ from typing import Any, Literal
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.exceptions import TraceminerError
+from traceminer.core.files import split_files
 from traceminer.core.model import content_id
-from traceminer.core.source.similarity import essential_lines, similarity
-from traceminer.core.source.syntax import is_python
+from traceminer.core.source.similarity import essential_lines
+from traceminer.core.source.syntax import is_python, parse
 from traceminer.store import selection
 from traceminer.support.atomic import replacing
 
 Layout = Literal["pairs", "chat", "preference"]
 Pair = dict[str, Any]
 
-_MIN_SIMILARITY = 0.3  # below it, the later kernel is a new start and shows no fix
+MAX_CHANGED_LINES = 100  # in a longer diff, the fix is lost among other changes
 _FEEDBACK_LENGTH = 4_000
 _KEPT_IN_TRL = (
     "finding_id", "transcript_id", "category", "cause", "changed_lines", "turns_to_fix",
-    "fix_correct", "proved",
+    "fix_correct", "proved", "failed_code", "fixed_code",
 )  # fmt: skip
 
 _PAIRS = """
@@ -54,9 +55,13 @@ _PAIRS = """
 
 
 def fix_pairs(
-    connection: DuckDBPyConnection, where: str | None = None, *, proved: bool = False
+    connection: DuckDBPyConnection,
+    where: str | None = None,
+    *,
+    proved: bool = False,
+    max_changed: int = MAX_CHANGED_LINES,
 ) -> Iterator[Pair]:
-    """The rows of the view `fix_pairs` with their sources, each distinct pair once."""
+    """The rows of the view `fix_pairs` with their sources: each distinct pair once, no rewrites."""
     chosen = None if where is None else set(selection.kernel_ids(connection, where))
     transcripts = None if where is None else set(selection.transcript_ids(connection, where))
     result = connection.execute(_PAIRS, {"proved": proved})
@@ -71,12 +76,19 @@ def fix_pairs(
         failed, fixed = pair["failed_code"], pair["fixed_code"]
         key = tuple(content_id(*essential_lines(code)) for code in (failed, fixed))
         # Where only comments or the extension's name changed, the edit is not what fixed it.
-        if key in seen or key[0] == key[1] or similarity(failed, fixed) < _MIN_SIMILARITY:
+        if key in seen or key[0] == key[1] or _is_mangled(fixed):
             continue
         seen.add(key)
         patch = diff(failed, fixed)
         changed = sum(line.startswith(("+", "-")) for line in patch.split("\n")[2:])
-        yield {**pair, "diff": patch, "changed_lines": changed}
+        is_rewrite = changed > max(20, (failed.count("\n") + fixed.count("\n")) / 2)
+        if changed <= max_changed and not is_rewrite:
+            yield {**pair, "diff": patch, "changed_lines": changed}
+
+
+def _is_mangled(code: str) -> bool:
+    """Python that passed and yet does not parse was damaged on its way into the log."""
+    return len(split_files(code)) == 1 and is_python(code) and parse(code).error is not None
 
 
 def diff(before: str, after: str) -> str:
@@ -93,13 +105,14 @@ def write_fixes(
     *,
     layout: Layout = "pairs",
     proved: bool = False,
+    max_changed: int = MAX_CHANGED_LINES,
 ) -> int:
     """Write the pairs as JSON lines, and return how many."""
     if layout not in _LAYOUTS:
         raise TraceminerError(f"There is no layout {layout}. Choose from {', '.join(_LAYOUTS)}.")
     written = 0
     with replacing(file) as draft, draft.open("w", encoding="utf-8") as stream:
-        for pair in fix_pairs(connection, where, proved=proved):
+        for pair in fix_pairs(connection, where, proved=proved, max_changed=max_changed):
             # A kernel that now builds and is still wrong is a fix, but no answer to train on.
             if layout == "pairs" or pair["fix_correct"] is not False:
                 stream.write(json.dumps(_LAYOUTS[layout](pair)) + "\n")

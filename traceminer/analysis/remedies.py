@@ -32,7 +32,9 @@ _PROMPT_LINES = {
     "Convert half and bfloat16 values explicitly (__half2float, __float2half): torch turns off "
     "their implicit conversions.": "half_conversion",
     "Call the extension with exactly the arguments of its C++ signature, by position. Declare an "
-    "argument that may be None as optional.": "wrong_arguments",
+    "argument that may be None as optional.": "wrong_arguments none_for_tensor",
+    "Call an extension's functions through the module that load_inline returns.":
+        "unqualified_function",
     "Put only nn.Module objects in nn.Sequential; call custom functions from forward.":
         "not_a_module",
     "Keep the reference's constructor signature, and create every parameter that it has.":

@@ -51,6 +51,8 @@ def classify_calls(
             attempt.failure = attempt.claim(replace(first, signature=failure.signature))
         elif code and reference and _undefined_in_reference(failure, reference, code):
             _recast(failure, "reference_error", "reference_raised", "harness")
+        elif code and _defined_in_cpp(failure, code):
+            _recast(failure, failure.category, "unqualified_function", "agent")
         elif reference and _casts_indices(failure, reference, code):
             _recast(failure, "reference_error", "inputs_cast", "harness")
         elif failure.cause == "source_unavailable" and _ran_inline(call):
@@ -72,6 +74,11 @@ def classify_calls(
 def _undefined_in_reference(failure: Finding, reference: str, code: str) -> bool:
     match = _UNDEFINED.search(failure.evidence) if failure.cause == "undefined_name" else None
     return match is not None and match[1] in reference and match[1] not in code
+
+
+def _defined_in_cpp(failure: Finding, code: str) -> bool:
+    match = _UNDEFINED.search(failure.evidence) if failure.cause == "undefined_name" else None
+    return bool(match and re.search(rf"\b(?:Tensor|void)>? {match[1]} ?\(", code))
 
 
 def _casts_indices(failure: Finding, reference: str, code: str | None) -> bool:

@@ -9,6 +9,8 @@ from traceminer.core.errors.explanations import quoting
 from traceminer.core.errors.matching import Classification, classify_output, line_at
 from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Finding
+from traceminer.core.source.syntax import source_lines
+from traceminer.core.text import one_line
 from traceminer.diagnose.ruleset import RuleSet
 
 _CACHED_LENGTH = 50_000
@@ -39,6 +41,10 @@ def to_finding(reading: Classification, text: str, code: str | None) -> Finding:
         from traceminer.kernels import locate
 
         finding.line = locate(code, text)
+    lines = source_lines(code)[finding.line - 1 : finding.line] if code and finding.line else []
+    if at_fault := one_line("".join(lines) or reading.echoed, 100):
+        place = f"line {finding.line}:" if lines else "in"
+        finding.explanation = f"{reading.explanation.removesuffix('.')} ({place} `{at_fault}`)."
     return finding
 
 

@@ -88,7 +88,12 @@ _APPROVES = re.compile(
     r"|\b(?:whereas|while) [\w ]{1,40} also\b"
 )
 _CONDEMNS = re.compile(rf"\b(?:{_VERDICT}|forgot|the bug|{_SYMPTOM})")
-_NAMES_A_FAULT = re.compile(rf"{_CONDEMNS.pattern}|\b(?:{_FAULT}|problem|should have)")
+# A diagnosis of no known category must call itself one, and be about the agent's own work. Reviews
+# head their successes with "root cause" too.
+_NAMES_A_FAULT = re.compile(
+    r"\A(?!\W*root cause|.*\bis that the (?:\w+ )?(?:reference|harness))"
+    rf".*(?:{_CONDEMNS.pattern}|\b(?:{_FAULT}|problem|should have))"
+)
 _SENTENCE_END = re.compile(r"[.!?:](?=\s)|\n")
 _LOOKS_BACK = re.compile(r"(?:but |so |and |wait, |no, )?(?:that|this|which)\b")
 _BLAMES_THE_LAST = re.compile(r"^the (?:reference|original) does (?:it|this|that)\b")

@@ -31,7 +31,7 @@ def diagnose(
             attempt.stage = rules.categories[attempt.failure.category].stage
             findings.append(attempt.failure)
     failures = [finding for finding in findings if finding.is_failure]
-    explain_failures(failures, extraction, rules)
+    explain_failures(findings, rules)
     follow_failures(transcript, attempts, findings)
     charge_failures(transcript, attempts, failures)
     findings.sort(key=lambda f: (f.turn_index or 0, f.call_index is None, f.call_index or 0))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 
 from traceminer.core.model import Finding
+from traceminer.core.source.traits import traits_of
 from traceminer.core.taxonomy import CATEGORIES, severity_of
 from traceminer.diagnose.attempts import KernelAttempt
 
@@ -33,7 +34,19 @@ class Workarounds:
             counts = _is_shortcut(found) or (mismatched and found.cause == "global_setting")
             if counts and (found.category, found.cause) not in already and _is_new(found, failed):
                 return found.evidence
+        if failed and _drops_kernel(failed, passed):
+            return "The custom kernel was removed, and PyTorch does the work."
         return None
+
+
+def _drops_kernel(failed: KernelAttempt, passed: KernelAttempt) -> bool:
+    """For sources whose entry point the code rules do not know. A file may import its kernels."""
+    if not (failed.kernel and passed.kernel) or passed.call.code_path:
+        return False
+    had_kernel = failed.kernel.backend not in ("torch", None)
+    return (
+        had_kernel and passed.kernel.backend == "torch" and not traits_of(passed.kernel.code).builds
+    )
 
 
 def _is_new(shortcut: Finding, failed: KernelAttempt | None) -> bool:

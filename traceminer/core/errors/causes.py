@@ -105,6 +105,8 @@ CAUSES: dict[str, dict[str, str]] = {
     },
     "runtime_exception": {
         "wrong_arguments": "A function was called with arguments that it does not take.",
+        "none_for_tensor": "None, such as an absent bias, is passed where C++ wants a tensor.",
+        "unqualified_function": "A function of the extension is called without its module.",
         "undefined_name": "A Python name is not defined.",
         "missing_attribute": "An object has no such attribute.",
         "not_a_module": "Something other than a module or parameter is registered as one.",

@@ -91,6 +91,13 @@ _SENTENCES: dict[str, tuple[tuple[str, str], ...]] = {
     "undefined_name": (
         (r"name '(\w+)' is not defined", "`{0}` is used but never defined or imported"),
     ),
+    "unqualified_function": (
+        (
+            r"name '(\w+)'",
+            "`{0}` is defined in the C++ source, but Python calls it by its bare name and not "
+            "through the module that `load_inline` returns",
+        ),
+    ),
     "missing_attribute": (
         (
             r"'(\w+)' object has no attribute '(\w+)'",

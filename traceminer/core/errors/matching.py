@@ -60,6 +60,7 @@ class Classification:
     difference: float | None = None  # the largest error, for a mismatch
     has_location: bool = False
     explanation: str = ""  # one plain sentence
+    echoed: str = ""  # the line of source that a compiler printed under its message
 
 
 def classify_output(
@@ -88,8 +89,15 @@ def classify_output(
         evidence=found.evidence[:EVIDENCE_LIMIT],
         signature=_signature(found),
         explanation=found.explanation or explain(found.category, found.cause, quoted),
+        echoed=_echoed(output.diagnostic),
         has_location=compiler or bool(output.frames) or found.cause == "python_syntax",
     )
+
+
+def _echoed(diagnostic: Diagnostic | None) -> str:
+    """The first line under a compiler's message, if a caret under it shows that it is source."""
+    line, _, below = (diagnostic.source if diagnostic else "").partition("\n")
+    return re.sub(r"^ *\d+ \|", "", line).strip() if "^" in below else ""
 
 
 def _signature(found: Classification) -> str:
@@ -213,6 +221,9 @@ def _with_context(
         return replace(found, cause=shape[0], explanation=shape[1])
     if category == "syntax_error" and "\n```" in output.frames:
         return _recast(found, "code_fence")
+    if found.cause == "wrong_arguments" and (name := _given_none(output)):
+        said = f"Python passes None to the extension's `{name}`, whose signature takes no None."
+        found = replace(found, cause="none_for_tensor", explanation=said)
     if category not in ("runtime_exception", "dtype_mismatch", "load_error"):
         return found
     if found.cause in _DELAYED:
@@ -229,6 +240,14 @@ def _with_context(
     if category == "runtime_exception" and not in_call and raised_before_forward(output, built):
         return replace(found, category="load_error")
     return found
+
+
+def _given_none(output: Output) -> str | None:
+    """The extension's function that got None, such as an absent bias, and takes none."""
+    signatures, _, given = "\n".join(output.lines).partition("Invoked with: ")
+    name = re.search(r"\b(\w+)\(\): incompatible function arguments", signatures)
+    takes_none = re.search(r"Optional\[|\| None", signatures)
+    return name[1] if name and not takes_none and re.search(r", None\b", given) else None
 
 
 def _with_difference(

@@ -118,4 +118,5 @@ def explain_shape(text: str) -> tuple[str, str] | None:
         return None
     if sorted(got) == sorted(expected):
         return "swapped_axes", f"{said}: its axes are in another order."
-    return "wrong_size", f"{said}: the size of axis {' and '.join(axes)} is computed wrongly."
+    which = f"axis {axes[0]}" if len(axes) == 1 else f"axes {', '.join(axes)}"
+    return "wrong_size", f"{said}: the size is computed wrongly for {which}."
