@@ -270,14 +270,18 @@ class Database:
         where: str | None = None,
         layout: pairs.Layout = "pairs",
         proved: bool = False,
+        max_changed: int = pairs.MAX_CHANGED_LINES,
     ) -> int:
         """Write failure-and-fix pairs as JSON lines, and return how many.
 
-        The layouts `chat` and `preference` are TRL's. `proved` keeps only what re-runs proved.
+        The layouts `chat` and `preference` are TRL's. `proved` keeps only what re-runs proved, and
+        `max_changed` only diffs of at most that many lines.
         """
         check_output(self.path, Path(file))
         with connect_with_verdicts(self.path) as connection:
-            return pairs.write_fixes(connection, Path(file), where, layout=layout, proved=proved)
+            return pairs.write_fixes(
+                connection, Path(file), where, layout=layout, proved=proved, max_changed=max_changed
+            )
 
     def export_kernels(self, folder: PathLike, *, where: str | None = None) -> int:
         """Write each kernel and its reference as files, and return how many kernels."""

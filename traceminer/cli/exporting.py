@@ -35,6 +35,9 @@ def export(
     proved: Annotated[
         bool, Option("--proved", help="For fixes: only pairs that re-runs proved.")
     ] = False,
+    max_changed: Annotated[
+        int, Option(min=1, metavar="N", help="For fixes: at most N changed lines.")
+    ] = 100,
     db: o.Db = None,
 ) -> None:
     """Write fix pairs as JSONL, kernels as files, tables as Parquet, or transcripts as ATIF."""
@@ -44,7 +47,9 @@ def export(
     target = out or Path("fixes.jsonl" if what is Kind.fixes else what.value)
     if what is Kind.fixes:
         named = cast("Literal['pairs', 'chat', 'preference']", layout.value)
-        count = database.export_fixes(target, where=where, layout=named, proved=proved)
+        count = database.export_fixes(
+            target, where=where, layout=named, proved=proved, max_changed=max_changed
+        )
         written = counted(count, "failure-and-fix pair")
     elif proved or layout is not Layout.pairs:
         raise TraceminerError("--layout and --proved are options of `export fixes`.")
