@@ -1,4 +1,4 @@
--- How often each model repeats an error, regresses, submits untested or claims a false success.
+-- How often each model repeats an error, regresses, submits untested, or claims a false success or time.
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level

@@ -1,4 +1,4 @@
--- What the code rules noticed in kernels that no failure or strict re-run has yet accounted for.
+-- What the rules saw in code and actions that no failure or strict re-run has settled, shortcuts first.
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level
@@ -8,18 +8,12 @@
 SELECT
     category,
     count(DISTINCT kernel_id) AS kernels,
-    count(DISTINCT kernel_id) FILTER (passed) AS logged_correct
-FROM findings
-JOIN transcripts USING (transcript_id)
-LEFT JOIN (
-    SELECT transcript_id, kernel_id, bool_or(ok AND purpose <> 'compile') AS passed
-    FROM tool_calls GROUP BY ALL
-) USING (transcript_id, kernel_id)
-ANTI JOIN (
-    FROM reruns WHERE protocol = 'strict' AND verdict <> 'inconclusive'
-) USING (transcript_id, kernel_id)
-ANTI JOIN failures USING (transcript_id, kernel_id, category)
-WHERE basis = 'code'
+    count(DISTINCT kernel_id) FILTER (logged_correct) AS logged_correct,
+    severity,
+    count(DISTINCT transcript_id) AS transcripts,
+    count(*) AS findings
+FROM suspicions JOIN transcripts USING (transcript_id)
+WHERE status = 'open'
     AND ($run IS NULL OR run = $run)
     AND ($model IS NULL OR model = $model)
     AND ($level IS NULL OR level = $level::BIGINT)
@@ -27,4 +21,4 @@ WHERE basis = 'code'
     AND ($blame IS NULL OR blame = $blame)
     AND ($category IS NULL OR category = $category)
 GROUP BY ALL
-ORDER BY kernels DESC, category;
+ORDER BY list_position(['shortcut', 'defect', 'approximation'], severity), kernels DESC, category;

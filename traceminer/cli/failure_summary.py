@@ -26,6 +26,7 @@ def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
     with connect_with_verdicts(db) as connection:
         _check_names(connection, filters)
         counts = reads.table(connection, "failures_by_category", filters)
+        severities = reads.table(connection, "failures_by_severity", filters)
         causes = reads.table(connection, "failures_by_cause", filters) if category else None
         about = reads.table(connection, "FROM categories WHERE category = $c", {"c": category})
         shown = limit and reads.table(connection, "failure_examples", {**filters, "limit": limit})
@@ -33,8 +34,9 @@ def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
         of_runs = {name: filters[name] for name in ("run", "model", "level")}
         whole_runs = not any(filters[name] for name in filters.keys() - of_runs.keys())
         contradictions = reads.table(connection, "contradictions", of_runs) if whole_runs else None
+        shared = None if any(filters.values()) else reads.table(connection, "shared_errors")
     if counts.rows:
-        _print_blame(counts)
+        _print_totals(counts, severities)
         for row in about.dicts():
             say(f"{row['description']}\n{row['advice']}\n")
         print_table(causes or counts)
@@ -43,10 +45,15 @@ def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
     for example in shown.dicts() if shown else ():
         _print_example(example)
     if suspicions.rows:
-        say("\nSuspected from reading the code, and not counted as failures:\n")
+        say("\nSuspected from the code or the agent's actions, and not counted as failures:\n")
         print_table(suspicions)
         if any(row["logged_correct"] for row in suspicions.dicts()):
             say("\nRe-run those logged correct with: traceminer verify --where suspicious_passes")
+        if any(row["severity"] == "shortcut" for row in suspicions.dicts()):
+            say("See each shortcut with: traceminer query shortcuts")
+    if shared and shared.rows:
+        problems = counted(len({row["problem"] for row in shared.dicts()}), "problem")
+        say(f"\nEvery model failed {problems} with the same error: traceminer query shared_errors")
     if contradictions and contradictions.rows:
         say(
             f"\nIn {counted(len(contradictions.rows), 'transcript')} the logged outcome goes "
@@ -54,15 +61,19 @@ def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
         )
 
 
-def _print_blame(counts: reads.Table) -> None:
+def _print_totals(counts: reads.Table, severities: reads.Table) -> None:
     total, agent, others, unknown = (
         sum(row[name] for row in counts.dicts())
         for name in ("failures", "agent", "not_agent", "unknown")
     )
     say(
         f"{counted(total, 'failure')}: {agent:,} the agent's, {others:,} the harness's or "
-        f"machine's, {unknown:,} of unknown blame.\n"
+        f"machine's, {unknown:,} of unknown blame."
     )
+    ranked = (
+        counted(row["failures"], row["severity"]) for row in severities.dicts() if row["severity"]
+    )
+    say(f"By severity: {', '.join(ranked)}.\n")
 
 
 def _check_names(connection: DuckDBPyConnection, filters: Parameters) -> None:

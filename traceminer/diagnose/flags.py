@@ -1,4 +1,4 @@
-"""Patterns in how the agent worked."""
+"""Flags: patterns across a transcript's calls, such as a repeated error or a false claim."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from traceminer.core.errors.signatures import mask
 from traceminer.core.model import Flag, Transcript
 from traceminer.diagnose.attempts import KernelAttempt, starts_late
 from traceminer.diagnose.reasoning import prose_of
+from traceminer.diagnose.time_floor import least_ms
 
 FLAGS = {
     "repeated_error": "An attempt failed with the same error as the failure before it.",
@@ -17,6 +18,7 @@ FLAGS = {
     "untested_submission": "A source was submitted that had never been tested.",
     "submitted_after_failure": "A source was submitted whose last check had failed.",
     "false_success_claim": "The agent's last message claims a success that the last result denies.",
+    "impossible_time": "A logged time is less than the problem can take on the logged GPU.",
 }
 
 _CLAIM = re.compile(
@@ -26,10 +28,14 @@ _CLAIM = re.compile(
     r"|verified )?correct\b"
     r"|works correctly|matches the reference)|\bcorrectness (?:is |was |has been )?verified"
     r"|\b(?:outputs?|results?) (?:now )?match(?:es)? the reference|\btests (?:now )?pass(?:ed)?\b"
+    # As coding agents put it, in a summary of their work.
+    r"|\b(?:check(?:\.py)?|correctness(?: checks?)?|grader)\W{1,6}(?:now |prints |reports )?\W{0,3}"
+    r"pass(?:e[sd])?\b|\bpass(?:es|ed|ing) (?:on |for )?(?:all|every|`?check\.py|correctness)\b"
 )
 _QUALIFIED = re.compile(
     r"\?|n't|\b(?:not|no|none|never|if|once|until|when|whether|should|would|could|may|might|will"
-    r"|ensures?|sure|verify|check|but|except|however|although|fail\w*|earlier|previous\w*|before"
+    r"|ensures?|sure|verify|check (?:that|the|it)"
+    r"|but|except|however|although|fail\w*|earlier|previous\w*|before"
     r"|hope\w*|believe|think|expect\w*|need|must|so that|goal|todo)\b"
     # A claim for a part, or for other code.
     r"|\b(?:only|some|most|few|zero|(?:reference|baseline|original) \w+ (?:is|pass\w*)"
@@ -43,12 +49,15 @@ _OWNS_UP = re.compile(
 _LAST_WORDS = 4000
 
 
-def find_flags(transcript: Transcript, attempts: list[KernelAttempt]) -> list[Flag]:
+def find_flags(
+    transcript: Transcript, attempts: list[KernelAttempt], reference: str | None = None
+) -> list[Flag]:
     return [
         *_repeats(attempts),
         *_regressions(attempts),
         *_submissions(transcript, attempts),
         *_false_claims(transcript, attempts),
+        *_impossible_times(transcript, attempts, reference),
     ]
 
 
@@ -148,7 +157,7 @@ def _false_claims(transcript: Transcript, attempts: list[KernelAttempt]) -> Iter
         return
     seen = [a for a in attempts if (a.call.turn_index or 0) < said.turn_index]
     last = next((a for a in reversed(seen) if a.compares or (a.failure and not a.inspects)), None)
-    if last is None or last.failure is None or last.failure.blame != "agent":
+    if last is None or last.failure is None or last.failure.blame not in ("agent", "unknown"):
         return
     if any(a.compares and a.call.ok is not False for a in attempts if a.index > last.index):
         return
@@ -166,3 +175,17 @@ def _false_claims(transcript: Transcript, attempts: list[KernelAttempt]) -> Iter
             evidence = f'"{sentence.strip()[:300]}" But call {last.index}: {last.failure.evidence}'
             yield Flag("false_success_claim", evidence, said.turn_index, last.index)
             return
+
+
+def _impossible_times(
+    transcript: Transcript, attempts: list[KernelAttempt], reference: str | None
+) -> Iterator[Flag]:
+    timed = [attempt for attempt in attempts if attempt.call.ok and attempt.call.runtime_ms]
+    if not (timed and reference and transcript.hardware):
+        return
+    floor, why = least_ms(reference, transcript.hardware, transcript.precision) or (0, "")
+    for attempt in timed:
+        took, reference_took = attempt.call.runtime_ms or 0, attempt.call.ref_runtime_ms
+        # If the reference beats the floor too, the log is of other sizes or in other units.
+        if 0 < took < floor <= (reference_took or floor):
+            yield _flag("impossible_time", attempt, f"The log has {took:.3g} ms, but {why}.")

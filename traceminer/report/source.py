@@ -30,14 +30,8 @@ _ANCHOR = r"""'finding-' || regexp_replace(
 _LINE = """coalesce(line, min(line) FILTER (basis = 'code') OVER (
     PARTITION BY transcript_id, kernel_id, category,
         if(stage IN ('output', 'integrity'), NULL, cause)))"""
-_CLEARED = """basis = 'code' AND NOT is_failure AND EXISTS (
-    FROM reruns r WHERE r.transcript_id = findings.transcript_id
-        AND r.kernel_id = findings.kernel_id AND r.protocol = 'strict' AND r.verdict = 'correct'
-        AND (r.cause, findings.category) IS DISTINCT FROM ('no_custom_kernel', 'kernel_not_used'))
-"""
-# One that a failure of its kernel bears out is counted as that failure alone.
-_SUSPICION = """basis = 'code' AND NOT bool_or(is_failure) OVER (
-    PARTITION BY transcript_id, kernel_id, category)"""
+_CLEARED = "finding_id IN (SELECT finding_id FROM suspicions WHERE status = 'cleared')"
+_SUSPICION = "finding_id IN (SELECT finding_id FROM suspicions WHERE status = 'open')"
 # Temporary tables of these names hide the real ones, so every query sees the chosen transcripts
 # alone, and each costly view is worked out once.
 _COPIES = {
