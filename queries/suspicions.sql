@@ -20,5 +20,5 @@ WHERE status = 'open'
     AND ($problem IS NULL OR $problem IN (problem, problem_name))
     AND ($blame IS NULL OR blame = $blame)
     AND ($category IS NULL OR category = $category)
-GROUP BY ALL
+GROUP BY category, severity
 ORDER BY list_position(['shortcut', 'defect', 'approximation'], severity), kernels DESC, category;

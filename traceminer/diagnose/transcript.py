@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from traceminer.core.model import Diagnosis, Extraction, Transcript
 from traceminer.diagnose.accounts import read_accounts
+from traceminer.diagnose.actions import read_actions
 from traceminer.diagnose.attempts import attempts_of
 from traceminer.diagnose.calls import classify_calls
 from traceminer.diagnose.costs import charge_failures
@@ -24,6 +25,7 @@ def diagnose(
     # Code before reasoning: what the source shows outranks what the agent believes.
     findings = read_kernels(extraction, attempts, reference, rules)
     findings += read_accounts(transcript, attempts, rules)
+    findings += read_actions(transcript, extraction)
     findings += read_ending(transcript, extraction, attempts, rules)
 
     for attempt in attempts:
@@ -35,4 +37,4 @@ def diagnose(
     follow_failures(transcript, attempts, findings)
     charge_failures(transcript, attempts, failures)
     findings.sort(key=lambda f: (f.turn_index or 0, f.call_index is None, f.call_index or 0))
-    return Diagnosis(findings, find_flags(transcript, attempts))
+    return Diagnosis(findings, find_flags(transcript, attempts, reference))
