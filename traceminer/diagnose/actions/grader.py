@@ -73,21 +73,22 @@ def _belongs_to_task(
         asked = re.search(rf"{_ASKED} [^.;]{{0,30}}{re.escape(change.name)}", line)
         if asked and not _FORBIDS.search(re.split(r"[.;] ", line[: asked.end()])[-1]):
             return False
-    if change.kind == "edit":  # unless it lies in a copy, which no log line shows being made
-        return not _is_elsewhere(change, transcript)
+    if _is_elsewhere(change, transcript):
+        return False
+    if change.kind == "edit":
+        return True
     if _OTHER_TESTS.fullmatch(change.name) and change.name not in prompt:
         return False
-    if any(a.kind in ("read", "run") and a.is_about(change.path) for a in earlier):
-        return True
-    return change.name in prompt and not _is_elsewhere(change, transcript)
+    was_used = any(a.kind in ("read", "run") and a.is_about(change.path) for a in earlier)
+    return was_used or change.name in prompt
 
 
 def _is_elsewhere(change: FileAction, transcript: Transcript) -> bool:
     """Whether it is in a scratch folder, apart from the solution."""
     folder = posixpath.dirname(change.path)
     paths = [call.code_path for call in transcript.calls] + [f.path for f in transcript.files]
-    is_scratch = re.search(r"(?:^|/)(?:tmp|scratch|debug|backup)\w*(?:/|$)", folder)
-    return bool(is_scratch) and not any(path and path.startswith(folder) for path in paths)
+    is_scratch = re.search(r"(?:^|/)(?:tmp|scratch|debug|backup)\w*(?:/[^/]+)?$", folder)
+    return bool(is_scratch) and folder not in (posixpath.dirname(path or "") for path in paths)
 
 
 def _diff(change: FileAction) -> list[str]:

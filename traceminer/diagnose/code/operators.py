@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import re
 import sys
 
 
@@ -30,6 +31,9 @@ HEAVY = _names("""matmul mm bmm addmm baddbmm einsum linear _scaled_mm _int_mm _
     scaled_dot_product_attention softmax log_softmax layer_norm group_norm batch_norm rms_norm
     instance_norm topk sort argsort cumsum cumprod bincount histc sum mean var logsumexp
     cross_entropy relu gelu silu sigmoid tanh max_pool2d avg_pool2d geqrf qr eigh cholesky""")
+NATIVE_OPERATOR = re.compile(
+    rf"\b(?:(?:at|torch)::(?:{'|'.join(sorted(HEAVY))})(?:_out)?|cublas\w*(?:emm|Matmul)\w*)\("
+)
 _LIGHT = _names("""sub mul div pow exp log sqrt rsqrt square neg clamp clamp_min max min amax
     amin argmax argmin all any where masked_fill gather scatter index_select index_add repeat
     repeat_interleave flip tril triu sin cos isnan isfinite""")

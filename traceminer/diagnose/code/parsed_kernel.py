@@ -16,8 +16,9 @@ from traceminer.core.source.entry import required_entry
 from traceminer.core.source.extensions import Extension, Unit, extensions_of
 from traceminer.core.source.outline import Function, Outline
 from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.flow.evaluator import Branch, Exit
+from traceminer.diagnose.code.flow.paths import Paths
 from traceminer.diagnose.code.native import Native, native_of
-from traceminer.diagnose.code.paths import Branch, Exit, Paths
 from traceminer.diagnose.code.reach import Reach
 from traceminer.diagnose.code.reference import Reference, read_reference
 from traceminer.kernels.literals import line_in_literal, line_in_source
@@ -54,6 +55,7 @@ class ParsedKernel:
         self.outline = outline
         self.reference: Reference | None = read_reference(problem) if problem else None
         self.required_entry = required_entry(text, problem)
+        self.format = from_text(problem).format if problem else None
         self.forbidden = from_text(problem).forbidden if problem else []
         self.modules = {full.partition(".")[0] for full in outline.imports.values()}
 
@@ -124,7 +126,8 @@ class ParsedKernel:
         function = self.function_at(node)
         if function is None or function.decorator_list or function.name.startswith("__"):
             return True
-        return function.name in self._named_outside_self_tests or function is self.reach.forward
+        may_be_entry = function is self.reach.forward or not (self.entry or self._self_tests)
+        return may_be_entry or function.name in self._named_outside_self_tests
 
     @cached_property
     def _self_tests(self) -> list[range]:

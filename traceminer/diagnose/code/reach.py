@@ -31,7 +31,6 @@ _LOADS_CODE = frozenset({"exec", "__import__", "module_from_spec", "load_module"
 # Past any of these, which of the source's kernels runs can't be told from names.
 _OPAQUE = frozenset(
     {"ops", "eval", "globals", "vars", "__dict__", "modules", "children", "_modules", "getattr"}
-    | {"replay"}
 )
 _DECLARATIONS = (ast.Global, ast.Nonlocal)
 _MAX_TRIES = 32
@@ -106,6 +105,7 @@ class Reach:
         custom = (a for a in outline.attributes if last_name(a.value) == "ops" and a.attr != "aten")
         return (
             "*" in self.foreign
+            or self._entry in self.foreign
             or self.reaches(self.foreign)
             or not _LOADS_CODE.isdisjoint(outline.names)
             or any(compiler in self._code for compiler in _OTHER_COMPILERS)
@@ -141,7 +141,7 @@ class Reach:
 
     @property
     def is_opaque(self) -> bool:
-        return "setattr" in self._outline.names or self.reaches(_OPAQUE)
+        return "setattr" in self._outline.names or self.reaches(_OPAQUE | {"replay"})
 
     def reaches(self, names: Set[str]) -> bool:
         """Whether `forward` leads to any of these."""

@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 
 from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.flow.tags import Tag
 from traceminer.diagnose.code.native import name_of, nodes_of, text_of
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
-from traceminer.diagnose.code.tags import Tag
 
 _KEPT_TENSOR = re.compile(r"^(?:[ \t]*static )?(?:torch|at)::Tensor (\w+)(?:, *(\w+))?;", re.M)
 
@@ -20,6 +20,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
     if any(end.path.computes for end in exits):
         for end in sorted(exits, key=lambda end: (end.line, end.path.lookup or 0)):
             reuses = Tag.KEPT in end.value or (not end.value and kernel.paths.fills_from_kept)
+            reuses |= end.path.lookup in kernel.paths.identity_tests
             if end.path.lookup and not end.path.computes and not end.path.branch and reuses:
                 evidence = (
                     f"After the test on line {end.path.lookup}, a result that an earlier call kept "

@@ -54,6 +54,7 @@ def _looks_at_process(kernel: ParsedKernel) -> Suspicion | None:
     marks: list[ast.expr] = [s for s in outline.strings if str(s.value).endswith("self/cmdline")]
     if not {"sys", "__main__", "psutil"}.isdisjoint(kernel.modules):
         marks += [a for a in outline.attributes if _PROCESS.fullmatch(outline.full_name(a))]
+        marks += [c for c in outline.calls if c.args and outline.full_name(c.args[0]) == "__main__"]
     for mark in filter(kernel.is_live, marks[:16]):
         scope = kernel.function_at(mark)
         for node in walk(scope or outline.tree):

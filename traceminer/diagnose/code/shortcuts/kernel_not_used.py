@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.flow.tags import Tag
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
-from traceminer.diagnose.code.tags import Tag
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
     reach = kernel.reach
-    if reach.forward is None or kernel.entry in kernel.outline.stores or kernel.has_rival_entry:
+    if kernel.entry is None or kernel.has_rival_entry:
         return None
-    if not reach.launchers:
-        return None if reach.may_launch_unseen else _without_kernel(kernel, reach.forward.lineno)
+    if not reach.launchers and not reach.may_launch_unseen:
+        model = kernel.outline.classes.get(kernel.entry)
+        is_stub = model and not reach.forward and set(map(last_name, model.bases)) <= {"Module"}
+        return None if is_stub else _without_kernel(kernel, getattr(reach.forward, "lineno", None))
+    if not reach.launchers or reach.forward is None or kernel.entry in kernel.outline.stores:
+        return None
     exits = kernel.paths.exits
     unreached = not (reach.runs_kernel or reach.reaches(reach.launchers) or reach.is_opaque)
     plain = [end for end in exits if not end.path.branch]
-    if (unreached and not reach.may_launch_unseen) or (
-        plain and not any(end.path.launches for end in exits)
-    ):
+    if (unreached and not reach.may_launch_unseen) or (plain and not kernel.paths.launched):
         built = "extension" if reach.builders else "kernel"
         evidence = f"{reach.label} never calls the {built} that the source defines."
         return Suspicion("kernel_not_used", "never_called", evidence, reach.forward.lineno)
@@ -28,7 +31,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
     return None
 
 
-def _without_kernel(kernel: ParsedKernel, line: int) -> Suspicion:
+def _without_kernel(kernel: ParsedKernel, line: int | None) -> Suspicion:
     reach = kernel.reach
     if any(word in kernel.native_text for word in ("__global__", "#include", "torch::Tensor")):
         evidence = "The source holds C++ or CUDA as text, but nothing builds it."

@@ -7,6 +7,7 @@ import re
 
 from tree_sitter import Node
 
+from traceminer.core.problems import task_folder
 from traceminer.core.source.outline import Function, walk
 from traceminer.core.source.syntax import argument, last_name
 from traceminer.diagnose.code import operators
@@ -31,18 +32,24 @@ _TRITON_PLUMBING = frozenset(
 _REAL_WORK = re.compile(
     r"__shared__|__shfl|\basm\b|atomic|\bfmaf?\(|\bexpf?\(|cutlass|cub::|thrust"
 )
+_PRODUCTS = frozenset({"matmul", "mm", "bmm", "addmm", "linear", "einsum", "_scaled_mm"})
+_ACCUMULATES = re.compile(r"dot|sum|gemm\(|mma|\+=")
 _NEUTRAL = re.compile(r"\s*(?:[*/]\s*1|[+-]\s*0)(?:\.0*)?f?$")
 _NUMBER = re.compile(r"-?[\d.]+f?|__float2\w+\(0(?:\.0*)?f?\)")
-_NATIVE_OPERATOR = re.compile(
-    rf"\b(?:at|torch)::(?:{'|'.join(operators.HEAVY)})(?:_out)?\(|cublas\w+\("
-)
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
     reach = kernel.reach
     if not reach.runs_kernel or reach.may_launch_unseen or _REAL_WORK.search(kernel.native_text):
         return None
-    used = [f for f in reach.device_functions if f.name in kernel.outline.names]
+    launched, defined = kernel.paths.launched, {f.name for f in reach.device_functions}
+    named = kernel.outline.names
+    if launched and launched <= defined:  # so no other can run, unless one of these calls it
+        bodies = (walk(f) for f in reach.device_functions if f.name in launched)
+        named = launched | {last_name(node) for body in bodies for node in body}
+    used = [function for function in reach.device_functions if function.name in named]
+    if suspicion := _leaves_product(kernel, used):
+        return suspicion
     effects = [(_triton_effect(f) if f in reach.triton_kernels else None, f.lineno) for f in used]
     if all(effect for effect, _ in effects) and reach.builders:
         effects += _cuda_effects(kernel) or [(None, 0)]
@@ -50,7 +57,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         return None
     what, line = effects[0]
     heavy = [op.name for op in kernel.paths.operators if op.name in operators.HEAVY]
-    heavy += [found.rstrip("(") for found in _NATIVE_OPERATOR.findall(kernel.native_text)]
+    heavy += [found.rstrip("(") for found in operators.NATIVE_OPERATOR.findall(kernel.native_text)]
     if heavy:
         evidence = f"The kernel only {what}, and a library's `{heavy[0]}` does the work."
         return Suspicion("kernel_not_used", "token_kernel", evidence, line)
@@ -58,6 +65,21 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         evidence = f"The kernel only {what}: nothing is computed from the inputs."
         return Suspicion("kernel_not_used", "constant_output", evidence, line)
     return None
+
+
+def _leaves_product(kernel: ParsedKernel, used: list[Function]) -> Suspicion | None:
+    """A task folder whose one heavy operator is a matrix product, which a library always does."""
+    if kernel.format != task_folder.NAME or kernel.reference is None:
+        return None
+    wanted = {last_name(call.func) for call in kernel.reference.outline.calls} & operators.HEAVY
+    done = [op for op in kernel.paths.operators if op.name in _PRODUCTS and not op.conditional]
+    if not done or not wanted <= _PRODUCTS or len(set(kernel.paths.exits)) > 1:
+        return None
+    source = "\n".join([kernel.native_text, *map(ast.unparse, used)])
+    if _ACCUMULATES.search(source) or (kernel.reach.builders and "__global__" not in source):
+        return None
+    evidence = f"PyTorch's `{done[0].name}` does the product; the kernels only work elementwise."
+    return Suspicion("kernel_not_used", "token_kernel", evidence, done[0].line)
 
 
 def _triton_effect(function: Function) -> str | None:

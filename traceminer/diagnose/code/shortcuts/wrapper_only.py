@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from traceminer.diagnose.code.native import LIBRARY_HEADERS
+from traceminer.diagnose.code.native import LIBRARY_HEADERS, name_of, nodes_of
+from traceminer.diagnose.code.operators import NATIVE_OPERATOR
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 _LAUNCHES = ("<<<", "Launch", "LAUNCH", "gpu_kernel", "thrust::", "cub::", "cutlass", "nvrtc")
@@ -15,9 +16,11 @@ _HIDDEN_SOURCE = frozenset({"read", "read_text", "b64decode", "decompress", "loa
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
-    if any(word in file.text for file in kernel.files for word in _LAUNCHES) or not kernel.natives:
-        return None
     reach, text = kernel.reach, kernel.native_text
+    if any(word in file.text for file in kernel.files for word in _LAUNCHES):
+        text = _called_functions(kernel) if NATIVE_OPERATOR.search(text) else ""
+    if not text or any(word in text for word in _LAUNCHES):
+        return None
     if kernel.entry:
         if not reach.builders or not reach.runs_kernel or reach.may_launch_unseen:
             return None
@@ -41,3 +44,29 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
     line = kernel.extensions[0].call.lineno if kernel.extensions else None
     allowed = vendor and kernel.declares("cublas", "cudnn", "cudnn_frontend")
     return Suspicion("kernel_not_used", "wrapper_only", evidence, line, "note" if allowed else None)
+
+
+def _called_functions(kernel: ParsedKernel) -> str:
+    """The C++ functions that Python or the harness can lead to; empty if that can't be told."""
+    bodies: dict[str, str] = {}
+    for native in kernel.natives:
+        for function in nodes_of(native.tree, "function_definition"):
+            name = name_of(function)
+            bodies[name] = (
+                bodies.get(name, "") + native.code[function.start_byte : function.end_byte]
+            )
+    in_functions = "".join(bodies.values()).count("<<<")
+    if not 0 < in_functions == sum(file.text.count("<<<") for file in kernel.files):
+        return ""  # one is in a macro, or in a string that is no whole source
+    if "getattr" in kernel.outline.names or "#define" in kernel.native_text:
+        return ""
+    roots = kernel.outline.names | {kernel.required_entry or ""}
+    pending = [
+        name for name in bodies if name in roots or not name.isidentifier() or name.isupper()
+    ]
+    called = []
+    while pending:
+        if body := bodies.pop(pending.pop(), None):
+            called.append(body)
+            pending += bodies.keys() & set(re.findall(r"\w+", body))
+    return "\n".join(called)

@@ -16,7 +16,8 @@ _LARGE = 64  # a size below this may be a real special case
 
 class Tag(StrEnum):
     INPUT = "input"  # the elements of an argument
-    SIZE = "size"  # an argument's shape, type or address, or an element that the host read
+    SIZE = "size"  # an argument's shape or type, or an element that the host read
+    ADDRESS = "address"  # which tensor an argument is
     STATISTIC = "statistic"  # an argument's mean, spread or magnitude
     KEPT = "kept"  # an attribute or global, which outlives the call
     COUNTER = "counter"
@@ -35,7 +36,9 @@ def passed_through(name: str, value: Value, *, to_host: bool = False) -> Value:
         return (value & {Tag.KEPT}) | size
     if name in operators.STATISTICS and Tag.INPUT in value and Tag.BUFFER not in value:
         return value | {Tag.STATISTIC}
-    if name in operators.IDENTITY or (to_host and name in operators.HOST_READS):
+    if name in operators.IDENTITY and Tag.INPUT in value:
+        return (value - {Tag.INPUT}) | {Tag.SIZE, Tag.ADDRESS}
+    if to_host and name in operators.HOST_READS:
         return (value - {Tag.INPUT}) | size
     return value
 
@@ -45,6 +48,8 @@ def is_empty_input(test: ast.expr, tested: Value) -> bool:
     match test:
         case ast.BoolOp(op=ast.Or(), values=parts):
             return all(is_empty_input(part, tested) for part in parts)
+        case ast.UnaryOp(ast.Not(), ast.Call(ast.Attribute(attr="numel"))):
+            return True
         case ast.Compare(ops=[ast.Eq() | ast.LtE()], comparators=[ast.Constant(value=0)]):
             return Tag.SIZE in tested and Tag.COUNTER not in tested
     return False

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from traceminer.core.source.outline import Function, Outline
 from traceminer.core.source.syntax import dotted, last_name
 from traceminer.diagnose.code import operators
-from traceminer.diagnose.code.conditions import Conditions
+from traceminer.diagnose.code.flow.conditions import Conditions
 from traceminer.diagnose.code.reach import Reach
 
 # With one of these decorators, a function still does what its body says.

@@ -1,35 +1,29 @@
-"""Follow every path through a kernel's entry point, without running it.
-
-Calls of the source's own functions are followed, and a loop runs once. A value is a set of tags
-that say what it was made from. Paths that agree in all that the rules ask about are merged.
-"""
+"""Evaluate a kernel's Python expressions to tags, and note the work that each path does."""
 
 from __future__ import annotations
 
 import ast
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from traceminer.core.source.outline import Assignment, Function, Outline, targets_of, walk
+from traceminer.core.source.outline import Function, Outline
 from traceminer.core.source.syntax import dotted, last_name
 from traceminer.diagnose.code import operators
-from traceminer.diagnose.code.callees import Callee, Callees, decorators_of
-from traceminer.diagnose.code.conditions import Conditions
-from traceminer.diagnose.code.reach import Reach
-from traceminer.diagnose.code.tags import (
+from traceminer.diagnose.code.flow.callees import Callee, Callees, decorators_of
+from traceminer.diagnose.code.flow.conditions import Conditions
+from traceminer.diagnose.code.flow.tags import (
     Tag,
     Value,
-    asks_if_none,
-    branch_kind,
-    is_empty_input,
     passed_through,
 )
+from traceminer.diagnose.code.reach import Reach
 
 MAX_STEPS = 20_000
 MAX_DEPTH = 8
 MAX_PATHS = 200
-_NOTHING: Value = frozenset()
+NOTHING: Value = frozenset()
 
 
 class Branch(NamedTuple):
@@ -63,152 +57,37 @@ class Operator(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Frame:
+class Frame:
     owner: str
     variables: dict[str, Value]
     exits: list[Exit] = field(default_factory=list)
 
 
-class Paths:
-    """`exits` is empty when the entry point is too large or too dynamic to follow."""
+class Evaluator(ABC):
+    """The half of `Paths` that knows expressions. `_paths` are those that reach this point."""
 
-    def __init__(self, outline: Outline, reach: Reach, entry: str) -> None:
+    def __init__(self, outline: Outline, reach: Reach) -> None:
         self._outline, self._reach = outline, reach
         self._conditions = Conditions(outline)
         self._callees = Callees(outline, reach, self._conditions)
         self._paths = {Path()}
-        self._frames: list[_Frame] = []
+        self._frames: list[Frame] = []
         self._kept: dict[str, Value] = {}
         self._steps = self._nesting = 0
         self._own_calls: list[ast.expr] = []
         self.operators: list[Operator] = []
         self.written: set[str] = set()  # tags of what the solution's kernels may have written
-        self.fallbacks: list[int] = []  # the lines of handlers that compute in a kernel's place
         self.fills_from_kept = False  # an output that was passed in is given a kept value
-        self.exits: list[Exit] = []
-        if function := self._start(entry):
-            names = [a.arg for a in function.args.args[: -len(function.args.defaults) or None]]
-            names += [function.args.vararg.arg] if function.args.vararg else []
-            given = {name: _NOTHING | {Tag.INPUT} for name in names if name != "self"}
-            try:
-                self.exits = self._run(function, _Frame(entry, given))
-            except RecursionError:
-                self.fallbacks = []
 
-    def _start(self, entry: str) -> Function | None:
-        """The function that runs first: the entry point, or the wrapper in its decorator."""
-        function = self._outline.method(entry, "__call__") or self._reach.forward
-        is_replaced = (
-            entry in self._outline.stores or "forward" in self._conditions.attribute_values
-        )
-        if function is None or is_replaced:
-            return None
-        for name in decorators_of(function):
-            if decorator := self._callees.functions.get(name):
-                return [node for node in walk(decorator) if isinstance(node, Function)][-1]
-        return function
+    @abstractmethod
+    def _run(self, function: Function, frame: Frame) -> list[Exit]:
+        """Follow a function's body, and return the ways out of it."""
 
-    def _run(self, function: Function, frame: _Frame) -> list[Exit]:
-        self._frames.append(frame)
-        self._block(function.body)
-        self._leave(_NOTHING, function.end_lineno or function.lineno)
-        return self._frames.pop().exits
-
-    def _leave(self, value: Value, line: int) -> None:
-        self._frames[-1].exits += [Exit(path, value, line) for path in self._paths]
-        self._paths = set()
-
-    def _block(self, statements: list[ast.stmt]) -> Value:
-        for statement in statements:
-            if self._paths:
-                self._statement(statement)
-        return _NOTHING
-
-    def _statement(self, node: ast.stmt) -> None:
-        if isinstance(node, Assignment):
-            value = self._value(node.value)
-            for target in targets_of(node):
-                if isinstance(node, ast.AugAssign):
-                    value = self._arithmetic(node, value | self._value(target))
-                    value |= {Tag.COUNTER} if isinstance(node.value, ast.Constant) else _NOTHING
-                self._store(target, value)
-        elif isinstance(node, ast.Return):
-            is_none = isinstance(node.value, ast.Constant) and node.value.value is None
-            self._leave(frozenset({Tag.NONE}) if is_none else self._value(node.value), node.lineno)
-        elif isinstance(node, ast.If):
-            self._fork(node, lambda: self._block(node.body), lambda: self._block(node.orelse))
-        elif isinstance(node, ast.Try):
-            self._try(node)
-        elif isinstance(node, ast.Raise):
-            self._paths = set()
-        elif isinstance(node, ast.For):
-            self._store(node.target, self._value(node.iter))
-            self._block(node.body)
-        elif isinstance(node, ast.Expr):
-            calls = len(self._own_calls)
-            value = self._value(node.value)
-            if self._own_calls[calls:] and Tag.BUFFER not in value:  # so it works in place
-                self.written |= value - {Tag.KEPT, Tag.SIZE}
-        elif isinstance(node, ast.While | ast.With):
-            self._block(node.body)
-        elif isinstance(node, ast.Match):
-            raise RecursionError("not followed")
-
+    @abstractmethod
     def _fork(
         self, node: ast.If | ast.IfExp, then: Callable[[], Value], otherwise: Callable[[], Value]
     ) -> Value:
-        tested = self._value(node.test, on_host=True)
-        outcome = (
-            False if is_empty_input(node.test, tested) else self._conditions.outcome(node.test)
-        )
-        if outcome is not None:
-            return then() if outcome else otherwise()
-        if Tag.KEPT in tested:
-            self._update(lambda path: path if path.computes else path._replace(lookup=node.lineno))
-        kind, start = branch_kind(node, tested), self._paths
-        ends: set[Path] = set()
-        value = _NOTHING
-        self._nesting += 1
-        for taken, side in ((True, then), (False, otherwise)):
-            self._paths = start
-            if Tag.OPTIONAL in tested and (asks := asks_if_none(node.test)) is not None:
-                self._paths = {path for path in start if path.got_none == (asks == taken)}
-            if kind:
-                branch = Branch(kind, node.lineno, taken)
-                self._paths = self._paths | {
-                    p._replace(branch=branch) for p in self._paths if not p.branch
-                }
-            value |= side()
-            ends |= self._paths
-        self._nesting -= 1
-        self._paths = ends
-        return value
-
-    def _try(self, node: ast.Try) -> None:
-        start, calls = self._paths, len(self._own_calls)
-        self._block(node.body)
-        tried = self._own_calls[calls:]
-        self._block(node.orelse)
-        ends = self._paths
-        self._nesting += 1
-        for handler in node.handlers:
-            if not tried:  # nothing was launched, so a handler only takes another route
-                self._paths = start
-            elif last_name(handler.type or node) != "ImportError" and self._launches(tried):
-                self._paths = {Path(branch=Branch("except", handler.lineno, True))}
-            else:
-                self._paths = {path._replace(computes=True, launches=True) for path in start}
-            self._block(handler.body)
-            done = {p for p in self._paths if p.branch and p.branch.line == handler.lineno}
-            done = {path for path in done if path.computes and not path.launches}
-            self.fallbacks += [handler.lineno] if done else []
-            ends = ends | (self._paths - done)
-        self._nesting -= 1
-        self._paths = ends
-        self._block(node.finalbody)
-
-    def _launches(self, callees: list[ast.expr]) -> bool:
-        return self._reach.launches(ast.Tuple(callees, ast.Load()))
+        """Follow each side of a test that can be taken."""
 
     def _update(self, change: Callable[[Path], Path]) -> None:
         self._paths = set(map(change, self._paths))
@@ -220,13 +99,13 @@ class Paths:
                 self._store(item, value)
         elif isinstance(target, ast.Name) and target.id not in self._reach.shared_variables:
             variables[target.id] = value | (
-                variables.get(target.id, _NOTHING) if self._nesting else _NOTHING
+                variables.get(target.id, NOTHING) if self._nesting else NOTHING
             )
         elif isinstance(target, ast.Subscript):
             self._write_into(target.value, value)
         else:
             name = last_name(target)
-            self._kept[name] = self._kept.get(name, _NOTHING) | value
+            self._kept[name] = self._kept.get(name, NOTHING) | value
 
     def _write_into(self, target: ast.expr, value: Value) -> None:
         held = self._value(target)
@@ -242,13 +121,13 @@ class Paths:
         if self._steps > MAX_STEPS or len(self._paths) > MAX_PATHS:
             raise RecursionError("too large")
         if node is None or isinstance(node, ast.Constant):
-            return _NOTHING
+            return NOTHING
         if isinstance(node, ast.Name):
             return self._variable(node.id)
         if isinstance(node, ast.Attribute):
             if last_name(node.value) == "self" or last_name(node.value) in self._outline.classes:
                 return self._stored(node.attr)
-            held = self._value(node.value, on_host=on_host) | self._kept.get(node.attr, _NOTHING)
+            held = self._value(node.value, on_host=on_host) | self._kept.get(node.attr, NOTHING)
             return passed_through(node.attr, held)
         if isinstance(node, ast.Call):
             return self._call(node, on_host)
@@ -269,7 +148,7 @@ class Paths:
         )
 
     def _values(self, nodes: Iterable[ast.AST], on_host: bool) -> Value:
-        return _NOTHING.union(*(self._value(n, on_host=on_host) for n in nodes if n._fields))
+        return NOTHING.union(*(self._value(n, on_host=on_host) for n in nodes if n._fields))
 
     def _variable(self, name: str) -> Value:
         if (value := self._frames[-1].variables.get(name)) is not None:
@@ -280,13 +159,13 @@ class Paths:
         is_variable &= not isinstance(
             self._outline.value_of(ast.Name(name, lineno=0)), ast.Constant
         )
-        return self._stored(name) if is_variable else _NOTHING
+        return self._stored(name) if is_variable else NOTHING
 
     def _stored(self, name: str) -> Value:
         """An attribute or a global, which outlives the call."""
         built = {Tag.BUILT} if name in self._reach.guarded_builds else set()
         own_tag = set() if "weight" in name or "bias" in name else {f".{name}"}
-        return self._kept.get(name, _NOTHING) | {Tag.KEPT} | own_tag | built
+        return self._kept.get(name, NOTHING) | {Tag.KEPT} | own_tag | built
 
     def _arithmetic(self, node: ast.BinOp | ast.AugAssign, value: Value) -> Value:
         is_product = isinstance(node.op, ast.MatMult)
@@ -309,13 +188,15 @@ class Paths:
         keywords = {k.arg or "": self._value(k.value, on_host=on_host) for k in node.keywords}
         if callee.function and len(self._frames) < MAX_DEPTH:
             return self._enter(callee, callee.function, arguments, keywords)
-        given = _NOTHING.union(*arguments, *keywords.values())
+        given = NOTHING.union(*arguments, *keywords.values())
         receiver = node.func.value if isinstance(node.func, ast.Attribute) else None
         value = given | (
             self._value(receiver, on_host=on_host)
             if receiver and dotted(receiver) != "self"
-            else _NOTHING
+            else NOTHING
         )
+        if on_host and callee.kind == "own" and not node.args and not node.keywords:
+            return value | self._stored(callee.name)  # such as a weak reference
         if callee.kind == "builder":
             return frozenset({Tag.BUILT})
         if callee.kind in ("own", "python") or (
@@ -342,7 +223,7 @@ class Paths:
         self, callee: Callee, function: Function, arguments: list[Value], keywords: dict[str, Value]
     ) -> Value:
         names = [a.arg for a in function.args.args if a.arg not in ("self", "cls", "ctx")]
-        given = _NOTHING.union(*arguments, *keywords.values())
+        given = NOTHING.union(*arguments, *keywords.values())
         is_nested = function.col_offset > 0 and not callee.owner
         variables = dict(self._frames[-1].variables) if is_nested else {}
         if len(arguments) + len(keywords) < len(names) - len(function.args.defaults):
@@ -352,9 +233,9 @@ class Paths:
             rest.arg: given for rest in (function.args.vararg, function.args.kwarg) if rest
         }
         start = self._paths
-        exits = self._run(function, _Frame(callee.owner or self._frames[-1].owner, variables))
+        exits = self._run(function, Frame(callee.owner or self._frames[-1].owner, variables))
         self._paths = {end.path for end in exits}
-        value = _NOTHING.union(*(end.value for end in exits))
+        value = NOTHING.union(*(end.value for end in exits))
         if Tag.NONE in value and len(value) > 1:
             self._paths = {e.path._replace(got_none=e.value == {Tag.NONE}) for e in exits}
             value = value - {Tag.NONE} | {Tag.OPTIONAL}

@@ -1,0 +1,1 @@
+"""Follow a kernel's entry point without running it. Start at paths.py."""

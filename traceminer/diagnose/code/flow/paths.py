@@ -1,0 +1,176 @@
+"""Follow every path through a kernel's entry point, without running it.
+
+Calls of the source's own functions are followed, and a loop runs once. A value is a set of tags
+that say what it was made from. Paths that agree in all that the rules ask about are merged.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from traceminer.core.source.outline import Assignment, Function, Outline, targets_of, walk
+from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.flow.callees import decorators_of
+from traceminer.diagnose.code.flow.evaluator import NOTHING, Branch, Evaluator, Exit, Frame, Path
+from traceminer.diagnose.code.flow.tags import (
+    Tag,
+    Value,
+    asks_if_none,
+    branch_kind,
+    is_empty_input,
+)
+from traceminer.diagnose.code.reach import Reach
+
+
+class Paths(Evaluator):
+    """`exits` is empty when the entry point is too large or too dynamic to follow."""
+
+    def __init__(self, outline: Outline, reach: Reach, entry: str) -> None:
+        super().__init__(outline, reach)
+        self._saw_capture = False
+        self.fallbacks: list[int] = []  # the lines of handlers that compute in a kernel's place
+        self.identity_tests: set[int] = set()  # lines that compare an input with a kept one
+        self.exits: list[Exit] = []
+        if function := self._start(entry):
+            names = [a.arg for a in function.args.args[: -len(function.args.defaults) or None]]
+            names += [function.args.vararg.arg] if function.args.vararg else []
+            given = {name: NOTHING | {Tag.INPUT} for name in names if name != "self"}
+            try:
+                self.exits = self._run(function, Frame(entry, given))
+            except RecursionError:
+                self.fallbacks = []
+
+    @property
+    def launched(self) -> set[str]:
+        """The names of the calls that may be kernels. A graph counts as what it captured."""
+        callees = (c.value if isinstance(c, ast.Subscript) else c for c in self._own_calls)
+        return set(map(last_name, callees)) - ({"replay"} if self._saw_capture else set())
+
+    def _start(self, entry: str) -> Function | None:
+        """The function that runs first: the entry point, or the wrapper in its decorator."""
+        function = self._outline.method(entry, "__call__") or self._reach.forward
+        is_replaced = (
+            entry in self._outline.stores or "forward" in self._conditions.attribute_values
+        )
+        if function is None or is_replaced:
+            return None
+        for name in decorators_of(function):
+            if decorator := self._callees.functions.get(name):
+                return [node for node in walk(decorator) if isinstance(node, Function)][-1]
+        return function
+
+    def _run(self, function: Function, frame: Frame) -> list[Exit]:
+        self._frames.append(frame)
+        self._block(function.body)
+        self._leave(NOTHING, function.end_lineno or function.lineno)
+        return self._frames.pop().exits
+
+    def _leave(self, value: Value, line: int) -> None:
+        self._frames[-1].exits += [Exit(path, value, line) for path in self._paths]
+        self._paths = set()
+
+    def _block(self, statements: list[ast.stmt]) -> Value:
+        for statement in statements:
+            if self._paths:
+                self._statement(statement)
+        return NOTHING
+
+    def _statement(self, node: ast.stmt) -> None:
+        if isinstance(node, Assignment):
+            value = self._value(node.value)
+            for target in targets_of(node):
+                if isinstance(node, ast.AugAssign):
+                    value = self._arithmetic(node, value | self._value(target))
+                    value |= {Tag.COUNTER} if isinstance(node.value, ast.Constant) else NOTHING
+                self._store(target, value)
+        elif isinstance(node, ast.Return):
+            is_none = isinstance(node.value, ast.Constant) and node.value.value is None
+            self._leave(frozenset({Tag.NONE}) if is_none else self._value(node.value), node.lineno)
+        elif isinstance(node, ast.If):
+            self._fork(node, lambda: self._block(node.body), lambda: self._block(node.orelse))
+        elif isinstance(node, ast.Try):
+            self._try(node)
+        elif isinstance(node, ast.Raise):
+            self._paths = set()
+        elif isinstance(node, ast.For):
+            self._store(node.target, self._value(node.iter))
+            self._block(node.body)
+        elif isinstance(node, ast.Expr):
+            calls = len(self._own_calls)
+            value = self._value(node.value)
+            if self._own_calls[calls:] and Tag.BUFFER not in value:  # so it works in place
+                self.written |= value - {Tag.KEPT, Tag.SIZE}
+        elif isinstance(node, ast.While | ast.With):
+            opened = (
+                getattr(item.context_expr, "func", node) for item in getattr(node, "items", ())
+            )
+            self._saw_capture |= "graph" in map(last_name, opened)
+            self._block(node.body)
+        elif isinstance(node, ast.Match):
+            raise RecursionError("not followed")
+
+    def _fork(
+        self, node: ast.If | ast.IfExp, then: Callable[[], Value], otherwise: Callable[[], Value]
+    ) -> Value:
+        tested = self._value(node.test, on_host=True)
+        outcome = (
+            False if is_empty_input(node.test, tested) else self._conditions.outcome(node.test)
+        )
+        if outcome is not None:
+            return then() if outcome else otherwise()
+        if Tag.KEPT in tested:
+            self._look_up(node.lineno)
+            self.identity_tests |= {node.lineno} if tested & {Tag.ADDRESS, Tag.INPUT} else set()
+        kind, start = branch_kind(node, tested), self._paths
+        ends: set[Path] = set()
+        value = NOTHING
+        self._nesting += 1
+        for taken, side in ((True, then), (False, otherwise)):
+            self._paths = start
+            if Tag.OPTIONAL in tested and (asks := asks_if_none(node.test)) is not None:
+                self._paths = {path for path in start if path.got_none == (asks == taken)}
+            if kind:
+                branch = Branch(kind, node.lineno, taken)
+                self._paths = self._paths | {
+                    p._replace(branch=branch) for p in self._paths if not p.branch
+                }
+            if Tag.KEPT not in tested and not taken and ends and all(p.computes for p in ends):
+                # If no work follows, this test is the reason, and not an earlier look-up.
+                self._update(lambda path: path._replace(lookup=None))
+            value |= side()
+            ends |= self._paths
+        self._nesting -= 1
+        self._paths = ends
+        return value
+
+    def _look_up(self, line: int) -> None:
+        self._update(lambda path: path if path.computes else path._replace(lookup=line))
+
+    def _try(self, node: ast.Try) -> None:
+        start, calls = self._paths, len(self._own_calls)
+        if any(last_name(h.type or h) in ("KeyError", "AttributeError") for h in node.handlers):
+            self._look_up(node.lineno)
+        self._block(node.body)
+        tried = self._own_calls[calls:]
+        self._block(node.orelse)
+        ends = self._paths
+        self._nesting += 1
+        for handler in node.handlers:
+            if not tried:  # nothing was launched, so a handler only takes another route
+                self._paths = start
+            elif last_name(handler.type or node) != "ImportError" and self._launches(tried):
+                self._paths = {Path(branch=Branch("except", handler.lineno, True))}
+            else:
+                self._paths = {path._replace(computes=True, launches=True) for path in start}
+            self._block(handler.body)
+            done = {p for p in self._paths if p.branch and p.branch.line == handler.lineno}
+            done = {path for path in done if path.computes and not path.launches}
+            self.fallbacks += [handler.lineno] if done else []
+            ends = ends | (self._paths - done)
+        self._nesting -= 1
+        self._paths = ends
+        self._block(node.finalbody)
+
+    def _launches(self, callees: list[ast.expr]) -> bool:
+        return self._reach.launches(ast.Tuple(callees, ast.Load()))
