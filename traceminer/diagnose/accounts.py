@@ -17,7 +17,7 @@ from traceminer.diagnose.ruleset import RuleSet
 def read_accounts(
     transcript: Transcript, attempts: list[KernelAttempt], rules: RuleSet
 ) -> list[Finding]:
-    """Findings with basis `reasoning`. One may take the place of an attempt's vague failure."""
+    """Return the findings from the agent's own words. One may replace a failure with no cause."""
     findings: list[Finding] = []
     results = [position for position, attempt in enumerate(attempts) if _shows_result(attempt)]
     opening: list[Message] = []
@@ -31,7 +31,7 @@ def read_accounts(
         elif last_result and last_result.failure:
             continue  # the agent may be recalling what the log already shows
         elif attempt and attempt.call.ok is None and attempt.compares:
-            if told := _unlogged(messages, room=True):
+            if told := _unlogged(messages, log_has_gap=True):
                 attempt.failure = attempt.claim(told)
         elif last_result is None:
             opening += messages
@@ -45,28 +45,31 @@ def _shows_result(attempt: KernelAttempt) -> bool:
 
 
 def _by_attempt(transcript: Transcript, attempts: list[KernelAttempt]) -> dict[int, list[Message]]:
-    """The agent's messages by the attempt that they follow; -1 for none."""
+    """Group the agent's messages by the position of the attempt they discuss; -1 for none."""
     places: dict[int | None, int] = {t.index: place for place, t in enumerate(transcript.turns)}
     made = [places.get(attempt.call.turn_index, -1) for attempt in attempts]
-    subjects = _subjects(attempts)
+    discussed = _under_discussion(attempts)
     grouped: dict[int, list[Message]] = {}
     for message in transcript.messages:
         if message.kind in ("reasoning", "assistant"):
             place = places.get(message.turn_index, -1)
-            grouped.setdefault(subjects[bisect_left(made, place)], []).append(message)
+            grouped.setdefault(discussed[bisect_left(made, place)], []).append(message)
     return grouped
 
 
-def _subjects(attempts: list[KernelAttempt]) -> list[int]:
-    """After each number of attempts, the one under discussion. A build does not settle a test."""
-    subjects = [-1]
+def _under_discussion(attempts: list[KernelAttempt]) -> list[int]:
+    """Item n is the position of the attempt under discussion once n attempts have been made.
+
+    That is the latest one, unless it only rebuilt a kernel whose test had just failed.
+    """
+    discussed = [-1]
     for position, attempt in enumerate(attempts):
-        last = attempts[subjects[-1]] if position else None
+        last = attempts[discussed[-1]] if position else None
         open_test = last is not None and last.failure is not None and last.compares
         rebuilt = attempt.call.ok and not attempt.compares
         same = last is not None and attempt.kernel_id == last.kernel_id
-        subjects.append(subjects[-1] if open_test and rebuilt and same else position)
-    return subjects
+        discussed.append(discussed[-1] if open_test and rebuilt and same else position)
+    return discussed
 
 
 def _about_failure(
@@ -91,6 +94,7 @@ def _about_failure(
 
 
 def _refuted(attempt: KernelAttempt, later: list[KernelAttempt]) -> bool:
+    """Whether the next changed kernel still had over half of this one's error."""
     retried = (a for a in later if a.difference is not None or (a.compares and a.call.ok))
     retry = next((a for a in retried if not a.same_kernel(attempt)), None)
     if retry is None or retry.difference is None or attempt.difference is None:
@@ -109,12 +113,12 @@ def _before_any_result(
         messages = [message for message in messages if message.turn_index is not None]
     if not attempts:
         messages = [message for message in messages if "kernel" in message.text]
-    return _unlogged(messages, room=starts_late(transcript))
+    return _unlogged(messages, log_has_gap=starts_late(transcript))
 
 
-def _unlogged(messages: list[Message], room: bool) -> Finding | None:
-    """One failure that only the agent tells of. `room`: the log could have missed its result."""
-    told = [(m, found) for m in messages if (found := _admitted(read_account(m.text), room))]
+def _unlogged(messages: list[Message], log_has_gap: bool) -> Finding | None:
+    """A failure that the agent describes and the log does not show, if there is one."""
+    told = [(m, found) for m in messages if (found := _admitted(read_account(m.text), log_has_gap))]
     if not told:
         return None
     message, statement = min(told, key=lambda pair: pair[1].category == "wrong_values")
@@ -124,14 +128,15 @@ def _unlogged(messages: list[Message], room: bool) -> Finding | None:
     return finding
 
 
-def _admitted(account: Account, room: bool) -> Statement | None:
+def _admitted(account: Account, log_has_gap: bool) -> Statement | None:
+    """The statement that shows a real attempt failed, as opposed to a draft being corrected."""
     symptom = account.symptom
     named = [statement for statement in account.diagnoses if statement.category]
     if len(named) == 1 and (symptom is None or symptom.category == "wrong_values"):
         diagnosis = named[0]
-        if symptom or diagnosis.names_attempt or (room and diagnosis.about_existing):
+        if symptom or diagnosis.names_attempt or (log_has_gap and diagnosis.about_existing):
             return diagnosis
-    return symptom if symptom and (room or symptom.names_attempt) else None
+    return symptom if symptom and (log_has_gap or symptom.names_attempt) else None
 
 
 def _finding(statement: Statement) -> Finding:

@@ -16,7 +16,7 @@ _BUILDERS = re.compile(r"(?i)compile|build")
 
 @dataclass(slots=True)
 class KernelAttempt:
-    """One call that has a purpose."""
+    """One call that built, tested or submitted a kernel."""
 
     index: int  # into `Transcript.calls`
     call: ToolCall
@@ -43,12 +43,12 @@ class KernelAttempt:
 
     @property
     def only_builds(self) -> bool:
-        """Whether it surely runs no kernel, as a shell command that checks nothing may."""
+        """Whether it is a compile tool, which launches no kernel. A shell command might."""
         return not self.compares and bool(_BUILDERS.search(self.call.tool))
 
     @property
     def may_hide_build_error(self) -> bool:
-        """Whether its source should not build, so that a pass means a late or a caught build."""
+        """Whether this build may pass only because the source defers or catches its build error."""
         return not self.compares and any(
             found.category in ("compile_error", "link_error")
             or found.cause in ("fallback_on_build_error", "never_built")
@@ -56,7 +56,7 @@ class KernelAttempt:
         )
 
     def same_kernel(self, other: KernelAttempt, *, mended: bool = False) -> bool:
-        """Whether both sent one program, formatting slips aside if `mended`. False if unknown."""
+        """Whether both are known to have sent the same program. `mended` ignores stray fences."""
         if self.kernel is None or other.kernel is None:
             return False
         if self.kernel_id == other.kernel_id:
@@ -73,7 +73,7 @@ class KernelAttempt:
         return mine is None or theirs is None or mine == theirs
 
     def claim(self, finding: Finding) -> Finding:
-        """Tie `finding` to this call."""
+        """Set the turn, call and kernel of `finding` to this attempt's, and return it."""
         finding.turn_index = self.call.turn_index
         finding.call_index = self.index
         finding.kernel_id = self.kernel_id

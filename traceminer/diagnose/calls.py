@@ -1,4 +1,4 @@
-"""Give each failed call its one failure, from its output and the calls before it."""
+"""Classify each failed call from its output, then correct that from the rest of the transcript."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ def looping_response(transcript: Transcript, turn_index: int | None) -> Degenera
 
 
 def _recast_empty(failure: Finding, transcript: Transcript) -> None:
-    """The kernel was an empty string: the agent's slip if it was answering, else nobody's."""
+    """Blame an empty kernel on the agent if it replied at all, and otherwise on the provider."""
     spoke = any(
         message.kind == "assistant" and message.turn_index == failure.turn_index
         for message in transcript.messages

@@ -29,7 +29,7 @@ def signature(text: str) -> str:
 def read_output(
     text: str, rules: RuleSet, built: bool | None = None, tolerance: float | None = None
 ) -> Classification:
-    """`built` and `tolerance` are what the log knows apart from the text."""
+    """Classify `text`, given whether the kernel had loaded and the harness's tolerance."""
     return (_read_cached if len(text) < _CACHED_LENGTH else _read)(text, rules, built, tolerance)
 
 

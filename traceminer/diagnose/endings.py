@@ -1,4 +1,4 @@
-"""Failures of a whole run: the provider gave out, or nothing was submitted."""
+"""Failures of a whole run: the model's provider failed, or nothing was submitted."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _NOTHING = "The run ended with nothing submitted."
 def read_ending(
     transcript: Transcript, extraction: Extraction, attempts: list[KernelAttempt], rules: RuleSet
 ) -> list[Finding]:
-    """At most one failure, after a finding for each provider error that the run got past."""
+    """Return a finding for each provider error, and a failure if the run ended on one or empty."""
     last = transcript.turns[-1] if transcript.turns else None
     findings = [_from_provider(t.error, t.index, rules) for t in transcript.turns if t.error]
     if last and last.error:

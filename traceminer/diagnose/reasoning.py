@@ -115,7 +115,7 @@ class Statement:
     cause: str | None
     sentence: str
     names_attempt: bool = False  # "my previous kernel"
-    about_existing: bool = False  # about code that exists, as against a draft in the making
+    about_existing: bool = False  # about code that was written, not a draft
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,7 +212,7 @@ def _sentence_end(prose: str, position: int) -> int:
 
 
 def _widened(prose: str, start: int, end: int, said: str) -> str:
-    """A bare "That's wrong!" needs the sentence before it, and "I see the bug." the one after."""
+    """Add the sentence before a bare "That's wrong!", or the one after "I see the bug."."""
     if _LOOKS_BACK.match(said) or _BLAMES_THE_LAST.match(said):
         before = prose[max(0, start - _REACH) : start].rstrip()
         start = _sentence_start(prose, max(0, start - _REACH) + max(0, len(before) - 1))

@@ -10,7 +10,7 @@ from traceminer.diagnose.attempts import KernelAttempt
 _UNPARSED = ("code_fence", "truncated_code", "syntax_error")
 _SOURCE = (*_UNPARSED, "missing_model_class")
 _BUILD = ("compile_error", "link_error")
-# The log names a stage at most.
+# Causes that say only that the log lost the error's message.
 _SILENT = ("no_diagnostic", "library_not_built", "library_not_loaded", "no_result", "traceback_cut")
 
 # The largest error that each of these could account for.
@@ -18,8 +18,8 @@ _SLIGHT = {"activation_approximation": 0.01, "reduced_precision": 0.1}
 # These make errors well above rounding.
 _GROSS = ("wrong_layernorm_axis", "wrong_reduction_axis", "wrong_layout")
 _GROSS_FLOOR = 1e-3
-# Code can show these without their being the cause: an affine weight starts at 1, and a race
-# need not strike. An agent that has seen the failure and names one is better evidence.
+# These can be in the code and still not cause the mismatch: an affine weight starts at 1, and a
+# race need not happen. So they count only when the agent names one after seeing the failure.
 _ONLY_IF_SAID = ("wrong_constant", "ignored_parameter", "data_race", "out_of_bounds")
 
 
@@ -55,7 +55,7 @@ def could_explain(finding: Finding, attempt: KernelAttempt) -> bool:
 
 
 def promote(finding: Finding, attempt: KernelAttempt) -> Finding:
-    """Make a copy of `finding` the attempt's failure. Returns the log's own, now a finding."""
+    """Replace the attempt's failure with a copy of `finding`, and return the one replaced."""
     logged = attempt.failure
     assert logged is not None
     attempt.failure = attempt.claim(replace(finding, is_failure=True, signature=logged.signature))

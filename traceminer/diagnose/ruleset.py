@@ -45,7 +45,7 @@ class RuleSet:
         return _parse(toml_text or "")
 
     def finding(self, user: UserRule, basis: Basis, evidence: str) -> Finding:
-        """What a match of one of the user's rules amounts to."""
+        """Make the finding for a match of one of the user's rules."""
         rule = user.rule
         blame = rule.blame or self.categories[rule.category].blame
         return Finding(rule.category, basis, evidence, rule.cause, blame, user.name)

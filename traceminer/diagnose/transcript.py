@@ -1,4 +1,4 @@
-"""Everything that the rules make of one transcript."""
+"""Run every rule over one transcript."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from traceminer.diagnose.suspicions import read_kernels
 def diagnose(
     transcript: Transcript, extraction: Extraction, reference: str | None, rules: RuleSet
 ) -> Diagnosis:
-    """Findings and flags. Each failed call with a purpose gets exactly one failure."""
+    """Return its findings and flags. Each failed build, test or submission gets one failure."""
     attempts = attempts_of(transcript, extraction)
     classify_calls(transcript, attempts, reference, rules)
     # Code before reasoning: what the source shows outranks what the agent believes.

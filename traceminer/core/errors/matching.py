@@ -32,7 +32,7 @@ _SCANNED = 16_000
 _UNMATCHED = {"compiler": "compile_error", "triton": "compile_error", "linker": "link_error"}
 # These surface at a later call than the one that caused them, or end the process.
 _DELAYED = ("device_assert", "device_fault", "cuda_error", "collective_error", "crash", "killed")
-# It heads time-outs, crashes and errors in the reference too, so the lines under it decide.
+# Harnesses print this above time-outs and crashes too, so the lines under it decide.
 _HEADLINE = re.compile(r"FAILED: kernel did not compile\.?$")
 _BARE = re.compile(r"\w+ FAILED\.?|unknown (?:compilation )?error|Exit code:? \d+")
 # Test scripts list what did not go wrong too: "No NaNs detected", "Timed out: False".
@@ -132,7 +132,7 @@ def _by_diagnostic(diagnostic: Diagnostic, output: Output) -> Classification | N
 
 
 def _failed_assertion(diagnostic: Diagnostic, output: Output) -> Classification:
-    """It is a test's comparison, or the kernel's own check of its arguments."""
+    """Classify an AssertionError as a failed comparison, or else as a check of arguments."""
     statements = (*output.lines, output.frames.rpartition("\n")[2])
     asserted = [line for line in statements if line.startswith("assert ")][-1:]
     found = _scan(builtin.COMPARISONS, (*output.lines, *asserted))
@@ -144,7 +144,7 @@ def _failed_assertion(diagnostic: Diagnostic, output: Output) -> Classification:
 
 @lru_cache(maxsize=1024)
 def _first_rule(kind: str, said: str, line_end: int) -> Rule | None:
-    """A match may run on into the echoed source, but the source alone says nothing."""
+    """The first rule whose match starts in the diagnostic, before the source echoed under it."""
     for rule in builtin.BY_KIND[kind]:
         if (match := rule.search(said)) and match.start() < line_end:
             return rule

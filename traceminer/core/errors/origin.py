@@ -22,8 +22,8 @@ _LOADING_HEADLINE = re.compile(
     r"\W?(?:compilation_error|other_error)\b|compile_kernel FAILED|.*kernel did not compile"
     r"|.*compilation_error[\"']: [\"']"
 )
-# The evaluation catches these wherever it runs the kernel, so one that escapes is the reference's.
-# The other two are how it ends when the problem's own file does not load.
+# KernelBench catches a kernel's RuntimeError, so one that escapes came from the reference. The
+# other two messages are what it prints when the problem's own file does not load.
 _ESCAPED = re.compile(
     r"eval_kernel_against_ref raised: (?:Runtime|NotImplemented)Error"
     r"|(?:eval_kernel_against_ref raised|other_error|\w+ FAILED): .{0,30}"

@@ -125,7 +125,7 @@ def _split(text: str) -> list[str]:
 
 
 def _without_test_source(raw: list[str]) -> list[str]:
-    """pytest lists a test down to its failing line, with the messages of checks that passed."""
+    """Drop the test source that pytest prints, which holds the messages of checks that passed."""
     kept: list[str] = []
     listed_from = None
     for line in raw:
@@ -171,7 +171,7 @@ def _from_toolchain(raw: list[str]) -> Diagnostic | None:
 
 
 def _from_field(lines: list[str], raised: list[Diagnostic]) -> Diagnostic | None:
-    """A harness's own field holds the error; an exception beside it is the same one, uncut."""
+    """Read a field such as `runtime_error:`. If a traceback has its text uncut, prefer that."""
     field = next((found for line in lines if (found := _field(line))), None)
     if field is None and not raised and len(lines) > 1 and lines[0].endswith("did not compile."):
         said = lines[1]  # an exception's message, without its type
@@ -199,7 +199,7 @@ def _escaped(lines: list[str], raised: list[Diagnostic]) -> Diagnostic | None:
 
 
 def _from_triton(raw: list[str], raised: list[Diagnostic]) -> Diagnostic | None:
-    """Triton echoes the kernel, and gives its reason under that or as the exception's cause."""
+    """Find the reason for a Triton error: under the echoed kernel, or in a chained exception."""
     start = next((i for i, line in enumerate(raw) if "at " in line and _TRITON.search(line)), None)
     if start is None:
         return None

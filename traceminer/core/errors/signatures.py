@@ -32,7 +32,7 @@ _MASKS = {"path": "<path>", "shape": "<shape>", "number": "<n>", "name": "<name>
 
 
 def mask(message: str, *, keep_names: bool = False) -> str:
-    """`message` with paths, names and numbers masked. With names kept, it is one mistake."""
+    """Mask paths, names and numbers. `keep_names` tells errors about different names apart."""
 
     def replace(match: re.Match[str]) -> str:
         kind, text = match.lastgroup or "", match[0]

@@ -35,7 +35,7 @@ def find_fences(text: str) -> list[Fence]:
 
 
 def fenced_blocks(text: str) -> Iterator[Block]:
-    """A labelled fence always opens a block, so one stray fence does not invert the rest."""
+    """Yield each block. A labelled fence always opens one, so a stray fence does little harm."""
     opening: Fence | None = None
     for fence in find_fences(text):
         if opening is not None:

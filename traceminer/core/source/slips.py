@@ -1,4 +1,4 @@
-"""The agent's own formatting slips: what surrounds or encodes source that is otherwise whole."""
+"""Find and mend formatting slips: fences, prose or escaping around otherwise valid source."""
 
 from __future__ import annotations
 
