@@ -10,10 +10,10 @@ from typing import Any
 from traceminer.readers.files import jsontext
 
 Record = dict[str, Any]
-_CACHED_KEYS = (
-    "cached_input_tokens", "cache_read_input_tokens", "cache_read_tokens",
+_CACHED_KEYS = {
+    "cached_tokens", "cached_input_tokens", "cache_read_input_tokens", "cache_read_tokens",
     "input_tokens_cache_read", "prompt_cache_hit_tokens",
-)  # fmt: skip
+}  # fmt: skip
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -120,9 +120,8 @@ def token_counts(usage: Any) -> tuple[int | None, int | None]:
 def cached_tokens(usage: Any) -> int | None:
     """The input tokens that were read from a cache, under any of the names that logs use."""
     usage = as_dict(usage)
-    details = (as_dict(usage.get(f"{side}_tokens_details")) for side in ("prompt", "input"))
-    counts = [as_int(part.get("cached_tokens")) for part in (usage, *details)]
-    counts += [as_int(usage.get(key)) for key in _CACHED_KEYS]
+    details = as_dict(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
+    counts = [as_int(part[key]) for part in (usage, details) for key in part.keys() & _CACHED_KEYS]
     return max((count for count in counts if count is not None), default=None)
 
 

@@ -11,15 +11,14 @@ from traceminer.core.problems import gpu_mode, kernelbench, sol_execbench, task_
 SOURCE_ENDINGS = (".py", *sorted(NATIVE_SUFFIXES))
 
 _ENTRY_NAMES = f"(?:{kernelbench.ENTRY}|{gpu_mode.ENTRY})"  # no reference defines these
-_ENTRY = rf"class {kernelbench.ENTRY}\b|def {gpu_mode.ENTRY}\("
-_DEFINES_ENTRY = re.compile(_ENTRY)
+_DEFINES_ENTRY = re.compile(rf"class {kernelbench.ENTRY}\b|def {gpu_mode.ENTRY}\(")
 _NAMES_ENTRY = re.compile(rf"\b{_ENTRY_NAMES}\b")
 _CALLS_ENTRY = re.compile(rf"(?<!class )(?<!def )\b{_ENTRY_NAMES}\(")
 _IMPORTS_ENTRY = re.compile(rf"from ([\w.]++) import {_ENTRY_NAMES}\b")
-_KERNEL_TEXT = re.compile(
-    rf"{_ENTRY}|load_inline\(|@triton\.(?:jit|autotune)|__global__|@cute\.(?:kernel|jit)"
-    r"|@tilelang\.jit|@T\.prim_func|@cuda\.jit|\btl\.(?:load|store)\(|threadIdx\."
-)
+_GPU_CODE = (
+    "load_inline(", "@triton.jit", "@triton.autotune", "__global__", "@cute.kernel", "@cute.jit",
+    "@tilelang.jit", "@T.prim_func", "@cuda.jit", "tl.load(", "tl.store(", "threadIdx.",
+)  # fmt: skip
 # A reference defines these too, so they mark a kernel only in a file that is named like one.
 _SHARED_ENTRY = re.compile(rf"^(?:class {task_folder.ENTRY}\b|def {sol_execbench.ENTRY}\()", re.M)
 _GPU_IMPORT = re.compile(r"^(?:import|from) (?:torch|triton|cupy|cutlass|tilelang|jax)\b", re.M)
@@ -37,12 +36,13 @@ _SCRATCH_NAME = re.compile(r"(?i)(?:^|[_-])(?:probe|scratch|debug|dbg|repro|tmp|
 
 
 def is_kernel_text(text: str) -> bool:
-    return bool(_KERNEL_TEXT.search(text))
+    return any(mark in text for mark in _GPU_CODE) or defines_entry(text)
 
 
 def defines_entry(text: str) -> bool:
     """Whether source defines a class or function that only a solution has."""
-    return bool(_DEFINES_ENTRY.search(text))
+    is_named = kernelbench.ENTRY in text or gpu_mode.ENTRY in text  # far quicker than a search
+    return is_named and bool(_DEFINES_ENTRY.search(text))
 
 
 def names_entry(text: str) -> bool:

@@ -46,7 +46,7 @@ class Command:
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.words[0]) if self.words else ""
+        return self.words[0].rpartition("/")[2] if self.words else ""
 
     @property
     def operands(self) -> list[str]:
