@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.worker.sources import DOUBLE, kernel, outcome, problem
+from tests.worker.sources import DOUBLE, EXTENSION, kernel, outcome, problem
 
 NORM = "self.norm = nn.LayerNorm([10, 12])"
 FC = "self.fc = nn.Linear(12, 20)"
@@ -121,3 +121,40 @@ def test_unexplained_errors_are_located(check, damage, cause):
     result = check(kernel(f"y = x * 2\n{damage}\nreturn y"), DOUBLE)
     assert outcome(result) == ("incorrect", "wrong_values")
     assert result.cause == cause
+
+
+@pytest.mark.parametrize(
+    ("forward", "cause", "words"),
+    [
+        (
+            "F.batch_norm(x, torch.zeros(10), torch.ones(10)).relu()",
+            "batch_norm_mode",
+            "running statistics",
+        ),
+        ("self.norm(x)", "missing_step", "without its relu"),
+    ],
+)
+def test_a_step_that_is_missing_or_in_the_other_mode(check, forward, cause, words):
+    init = "self.norm = nn.BatchNorm1d(10)"
+    result = check(kernel(forward, init), problem("self.norm(x).relu()", init))
+    assert (result.verdict, result.cause) == ("incorrect", cause)
+    assert words in result.reason
+
+
+@pytest.mark.parametrize(
+    ("forward", "words"),
+    [
+        (
+            "ext.twice(x.cumsum(1), 0)",
+            "as far as the reference's `cumsum`. `twice` gets the right input and gives the wrong",
+        ),
+        (
+            "ext.twice(x.cumprod(1), 0)",
+            "`twice`, its first launch, is given already matches nothing",
+        ),
+    ],
+)
+def test_the_launch_at_which_it_leaves_the_reference_is_named(check, forward, words):
+    result = check(kernel(forward, top=EXTENSION), problem("x.cumsum(1).sin()"))
+    assert outcome(result) == ("incorrect", "wrong_values")
+    assert words in result.reason and result.details["launch"] == "twice"

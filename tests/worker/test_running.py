@@ -1,7 +1,7 @@
 import json
+import select
 import subprocess
 import sys
-import threading
 import uuid
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +11,7 @@ import pytest
 from tests.worker.sources import CORRECT, DOUBLE, EXTENSION, kernel, outcome, problem
 from tests.worker.test_containment import DAEMON, eventually, running
 from traceminer.core.exceptions import TraceminerError
-from traceminer.worker import gate, machine
+from traceminer.worker import machine
 from traceminer.worker.batch import run_batch
 from traceminer.worker.job import Job, Result, Settings
 from traceminer.worker.runner import Runner
@@ -129,18 +129,71 @@ def test_closing_a_batch_ends_its_children(runner):
     assert eventually(lambda: not running(marker))
 
 
-def test_timing_waits_until_nobody_is_setting_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    timing, other = (gate.Gate(gate.open_locks("gpu")) for _ in range(2))
-    other.set_up(True)
-    timing.run(True)
-    alone = threading.Event()
+GATED = """import sys
+from traceminer.worker.gate import Gate, open_lock_file
+gate = Gate(open_lock_file(sys.argv[1]))
+for line in sys.stdin:
+    exec(line)
+    print("done", flush=True)
+"""
 
-    def time():
-        with timing.alone():
-            alone.set()
 
-    threading.Thread(target=time, daemon=True).start()
-    assert not alone.wait(0.2)
-    other.set_up(False)
-    assert alone.wait(30)
+@pytest.fixture
+def checks_on_one_gpu():
+    """Each is a process that runs a line on its gate, and says whether it got through in time."""
+    gpu, processes = uuid.uuid4().hex, []
+
+    def start():
+        command = [sys.executable, "-c", GATED, gpu]
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            cwd=Path(__file__).parents[2],
+        )
+        processes.append(process)
+
+        def gets_through(line=None, patience=60):
+            if line:
+                process.stdin.write(f"{line}\n".encode())
+            return bool(
+                select.select([process.stdout], [], [], patience)[0] and process.stdout.readline()
+            )
+
+        assert gets_through("pass")
+        return gets_through
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+def test_checks_are_admitted_by_their_memory(checks_on_one_gpu):
+    first, second, third = (checks_on_one_gpu() for _ in range(3))
+    assert first("gate.admit(0.5)") and second("gate.admit(0.4)")
+    assert not third("gate.admit(0.3)", patience=0.3)
+    assert first("gate.admit(0.2)") and third()
+
+
+def test_a_timing_waits_for_the_others_steps_and_they_for_it(checks_on_one_gpu):
+    timing, other = checks_on_one_gpu(), checks_on_one_gpu()
+    assert timing("gate.admit(0.1)") and other("gate.admit(0.1)")
+    assert not timing("alone = gate.alone(); alone.__enter__()", patience=0.5)
+    assert other("gate.pause()") and timing()
+    assert not other("gate.step()", patience=0.3)
+    assert timing("alone.__exit__(None, None, None)") and other()
+
+
+def test_robustness_is_noted_and_changes_no_verdict(check):
+    code = kernel("(x * 2).nan_to_num().reshape(6, 10, -1)")
+    result = check(code, DOUBLE, robustness=True)
+    assert outcome(result) == CORRECT
+    assert result.details["robustness"] == {
+        "a batch of 1": "wrong",
+        "a batch of 5": "wrong",
+        "a last dim of 11": "right",
+        "a NaN in the input": "wrong",
+        "an infinity in the input": "wrong",
+    }

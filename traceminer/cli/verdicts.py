@@ -88,6 +88,27 @@ def print_audit(db: Path, arrived: Sequence[Verification]) -> None:
             say(f"Speed-up {audit['speedup']:.2f}x, logged {audit['logged_speedup']:.2f}x: {where}")
 
 
+def false_pass_rate(db: Path, arrived: Sequence[Verification]) -> str:
+    """In words, over the sampled kernels that were logged correct and that a re-run settled."""
+    from traceminer.analysis.stats import wilson
+    from traceminer.store import verifications
+    from traceminer.store.database import connect
+
+    with connect(db) as connection:
+        audits = verifications.audits(connection, [v.verification_id for v in arrived]).dicts()
+    passes = [audit for audit in audits if audit["logged"] == "correct"]
+    settled = {audit["kernel_id"] for audit in passes if audit["agreement"] != "inconclusive"}
+    false = {audit["kernel_id"] for audit in passes if audit["agreement"] == "false_pass"}
+    if not settled:
+        return "No logged pass in the sample was settled, so there is no rate of false passes."
+    low, high = wilson(len(false), len(settled))
+    unsettled = len({audit["kernel_id"] for audit in passes} - settled)
+    return (
+        f"False passes: {len(false):,} of {len(settled):,}, or {len(false) / len(settled):.1%} "
+        f"(95% interval {low:.1%} to {high:.1%}). {unsettled:,} more could not be settled."
+    )
+
+
 def print_problem_checks(checks: Iterable[ProblemCheck], as_json: bool) -> int:
     """Print each weak problem and then a tally, and return how many problems were probed."""
     probed = weak = 0

@@ -73,6 +73,13 @@ def verify(
     jobs: o.Jobs = None,
     ray: o.Ray = None,
     problem_format: ProblemFormats = None,
+    sample: Annotated[
+        int | None, Option(min=1, metavar="N", help="A random N; by default, of the logged passes.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="For --sample.")] = 0,
+    robustness: Annotated[
+        bool, Option("--robustness", help="Note how it does on other sizes, NaN and infinity.")
+    ] = False,
 ) -> None:
     """Re-run kernels to confirm or overturn their logged verdicts. This executes their code."""
     from traceminer.verify.options import VerifyOptions
@@ -90,6 +97,7 @@ def verify(
         stock_build=stock_build,
         sanitizer_seconds=sanitizer_seconds,
         force=force,
+        robustness=robustness,
         problem_formats=problem_format or (),
     )
     names = kernels or []
@@ -104,7 +112,7 @@ def verify(
     from traceminer.verify import campaign
     from traceminer.verify.targets import Choice
 
-    choice = Choice(names, where, everything, limit)
+    choice = Choice(names, where, everything, limit, sample, seed)
     plan = campaign.plan(config.database(db), choice, options, problems, reference)
     if bundle:
         written = counted(campaign.bundle(plan, bundle), "job")
@@ -122,6 +130,8 @@ def verify(
                 verdicts.print_verdict(verification, as_json, brief=len(plan.targets) > 5)
         if not as_json:
             verdicts.print_audit(plan.db, arrived)
+        if sample:
+            (warn if as_json else say)(verdicts.false_pass_rate(plan.db, arrived))
 
 
 def _verify_file(

@@ -6,6 +6,7 @@ import argparse
 import re
 import sys
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -15,6 +16,8 @@ from traceminer.verify import folders, results_file
 from traceminer.verify.executors import LocalExecutor, execute
 from traceminer.verify.records import Target
 from traceminer.worker.runner import Runner
+
+_RECENT = 40
 
 
 def main(unpacked: str) -> int:
@@ -78,12 +81,19 @@ def _settled(out: Path) -> set[str]:
 
 
 def _run(executor: LocalExecutor, todo: Sequence[Target], file: Path) -> None:
-    started = time.monotonic()
+    print(
+        "Starting. A new host first prepares torch's headers, for about two minutes.",
+        file=sys.stderr,
+    )
+    arrivals: deque[float] = deque(maxlen=_RECENT)
     with closing(execute(executor, todo)) as arriving:
         for done, verification in enumerate(arriving, 1):
             results_file.append(file, verification)
-            left = (time.monotonic() - started) / done * (len(todo) - done)
-            line = f"[{done}/{len(todo)}, about {left:.0f} s left] {verification.subject.kernel_id}"
+            arrivals.append(time.monotonic())
+            # By the recent pace, since the first verdicts also waited for the warm-up.
+            left = (arrivals[-1] - arrivals[0]) / max(len(arrivals) - 1, 1) * (len(todo) - done)
+            estimate = f", about {left:.0f} s left" if done >= _RECENT // 4 else ""
+            line = f"[{done}/{len(todo)}{estimate}] {verification.subject.kernel_id}"
             line += f" {verification.headline}"
             if verification.result.verdict == "inconclusive":
                 line += f": {verification.result.reason[:300]!a}"

@@ -33,6 +33,7 @@ class VerifyOptions:
     stock_build: bool = False
     sanitizer_seconds: float | None = None
     force: bool = False
+    robustness: bool = False
     problem_formats: Sequence[PathLike] = ()
 
     def formats(self) -> list[Path]:
@@ -70,6 +71,7 @@ class VerifyOptions:
             inject=read_text(Path(self.inject), "file to inject") if self.inject else None,
             python_path=tuple(map(str, folders)),
             stock_build=self.stock_build,
+            robustness=self.robustness,
             sanitizer_seconds=Settings().sanitizer_seconds if sanitizer is None else sanitizer,
         )
 
@@ -87,4 +89,4 @@ class VerifyOptions:
             words += ["--python-path", str(folder)]
         for file in self.problem_formats:
             words += ["--problem-format", str(file)]
-        return words + ["--stock-build"] * self.stock_build
+        return words + ["--stock-build"] * self.stock_build + ["--robustness"] * self.robustness

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ from traceminer.verify.options import VerifyOptions
 from traceminer.verify.records import JobIdentity, Target, job_key, missing_reference, not_python
 from traceminer.worker.job import Job, Settings
 
+_LOGGED_PASSES = "SELECT kernel_id FROM checks WHERE ok AND purpose <> 'compile'"
+
 
 @dataclass(frozen=True, slots=True)
 class Choice:
@@ -30,19 +33,27 @@ class Choice:
     where: str | None = None
     everything: bool = False
     limit: int | None = None
+    sample: int | None = None  # this many at random, from the logged passes unless others are named
+    seed: int = 0
 
     def __post_init__(self) -> None:
-        if bool(self.ids) + (self.where is not None) + self.everything != 1:
+        ways = bool(self.ids) + (self.where is not None) + self.everything
+        if ways > 1 or not (ways or self.sample):
             raise TraceminerError("Name the kernels in one way: by id, with --all or with --where.")
 
     def kernel_ids(self, connection: DuckDBPyConnection) -> list[str]:
-        if self.where is not None:
+        if self.sample and not (self.ids or self.everything or self.where):
+            chosen = selection.kernel_ids(connection, _LOGGED_PASSES)
+        elif self.where is not None:
             chosen = selection.kernel_ids(connection, self.where)
         elif self.everything:
             chosen = verifications.all_kernel_ids(connection)
         else:
             chosen = [selection.one_id(connection, prefix, "kernel")[1] for prefix in self.ids]
-        return list(dict.fromkeys(chosen))[: self.limit]
+        chosen = list(dict.fromkeys(chosen))
+        if self.sample:
+            chosen = random.Random(self.seed).sample(sorted(chosen), min(self.sample, len(chosen)))
+        return chosen[: self.limit]
 
 
 def targets(

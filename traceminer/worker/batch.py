@@ -1,20 +1,22 @@
-"""Many jobs at once: builds on all cores, while each GPU runs one kernel at a time."""
+"""Many jobs at once: builds on all cores, and as many checks on each GPU as its memory takes."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
+from traceminer.core.source.traits import traits_of
 from traceminer.support.cores import usable_cores
 from traceminer.worker.job import Job, Result
 from traceminer.worker.runner import Runner
 
 __all__ = ["run_batch"]
 
-# Checks that set up while another has the GPU. Each holds two CUDA contexts.
-_MOST_IN_FLIGHT = 5
-_BYTES_IN_FLIGHT = 12 << 30
+# A check in progress holds two or more CUDA contexts, even while it waits to be admitted.
+_BYTES_A_CHECK = 5 << 30
 
 
 def run_batch(
@@ -26,35 +28,50 @@ def run_batch(
     unbuilt: queue.SimpleQueue[int] = queue.SimpleQueue()
     built: queue.SimpleQueue[int] = queue.SimpleQueue()
     done: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
-    stopping = threading.Event()
+    stopping, builders = threading.Event(), threading.Semaphore(cores)
 
-    def build(index: int, device: str) -> None:
-        runner.prepare(jobs[index], device)
+    def build(index: int) -> None:
+        with builders:
+            runner.prepare(jobs[index], devices[0])
         built.put(index)
 
-    def check(index: int, device: str) -> None:
-        done.put((index, runner.check(jobs[index], device)))
+    def check(device: str, places: threading.Semaphore, index: int) -> None:
+        @contextlib.contextmanager
+        def aside() -> Iterator[None]:
+            """Give this check's place to another while it waits for a slow build."""
+            places.release()
+            try:
+                with builders:
+                    yield
+            finally:
+                places.acquire()
 
-    def work(
-        waiting: queue.SimpleQueue[int], step: Callable[[int, str], None], device: str
-    ) -> None:
+        with places:
+            if not stopping.is_set():
+                result = runner.check(jobs[index], device, shared=len(jobs) > 1, aside=aside)
+                done.put((index, result))
+
+    def work(waiting: queue.SimpleQueue[int], step: Callable[[int], None]) -> None:
         while not stopping.is_set():
             try:
                 index = waiting.get(timeout=0.05)
             except queue.Empty:
                 continue
             try:
-                step(index, device)
+                step(index)
             except BaseException as error:
                 done.put(error)
 
-    for index in range(len(jobs)):
-        unbuilt.put(index)
-    plans = [(unbuilt, build, devices[0])] * min(cores, len(jobs))
+    # A kernel with nothing to build need not wait for the first build's headers.
+    for index, job in enumerate(jobs):
+        (unbuilt if traits_of(job.repaired_code or job.code).builds else built).put(index)
+    plans: list[tuple[queue.SimpleQueue[int], Callable[[int], None]]]
+    plans = [(unbuilt, build)] * min(cores, unbuilt.qsize())
     for device in devices:
         gpu = runner.gpu(device)
-        width = min(_MOST_IN_FLIGHT, max(2, gpu.memory // _BYTES_IN_FLIGHT)) if gpu else cores
-        plans += [(built, check, device)] * min(width, len(jobs))
+        width = max(2, min(cores, gpu.budget // _BYTES_A_CHECK)) if gpu else cores
+        step = functools.partial(check, device, threading.Semaphore(width))
+        plans += [(built, step)] * min(width + cores, len(jobs))
     threads = [threading.Thread(target=work, args=plan, daemon=True) for plan in plans]
     for thread in threads:
         thread.start()

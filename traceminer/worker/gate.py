@@ -1,53 +1,97 @@
-"""Share a GPU between checks, also those of other traceminer processes.
+"""Share a GPU among checks, also those of other traceminer processes.
 
-Setting up (making a context, importing) may overlap anything but timing. One check runs at a time.
-The locks are `flock`s, so a killed holder frees them.
+A check is admitted when its share of the GPU's memory is free. Timing holds the GPU alone: the
+others stop between two steps of their work. All of it is locks on bytes of one file, which the
+system frees when their holder dies.
 """
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
+import math
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
+_TURNSTILE, _WORKING, _ADMISSION, _FIRST_SLOT = 0, 1, 2, 8
+_SLOTS = 64  # each stands for an equal part of the memory
 
-def open_locks(uuid: str) -> list[int]:
+
+def open_lock_file(uuid: str) -> int:
     folder = Path(tempfile.gettempdir()) / f"traceminer-locks-{os.getuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)
-    flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
-    return [os.open(folder / f"{uuid}.{name}", flags, 0o600) for name in ("run", "setup", "queue")]
+    return os.open(folder / uuid, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 
 class Gate:
-    """Without locks, as on a CPU, it never waits."""
+    """One for each process. Without a lock file, as on a CPU, it never waits."""
 
-    def __init__(self, locks: Sequence[int]) -> None:
-        self._locks = dict(zip(("run", "setup", "queue"), locks, strict=False))
+    def __init__(self, file: int | None) -> None:
+        self._file = file
+        self._slots: set[int] = set()
+        self.waited = 0.0  # seconds
 
-    def set_up(self, busy: bool) -> None:
-        if busy:
-            self._lock("queue", fcntl.LOCK_EX)  # or set-ups in a row would starve a timing
-            self._lock("setup", fcntl.LOCK_SH)
-        self._lock("queue" if busy else "setup", fcntl.LOCK_UN)
+    def admit(self, share: float) -> None:
+        """Wait until this share of the memory is ours, in place of any that we held."""
+        wanted = max(1, min(_SLOTS, math.ceil(share * _SLOTS)))
+        while len(self._slots) > wanted:
+            self._lock(self._slots.pop(), fcntl.LOCK_UN)
+        if len(self._slots) < wanted:
+            self.leave()  # two checks that each wait while holding some would never get on
+            with self._timed():
+                self._lock(_ADMISSION, fcntl.LOCK_EX)
+                while not self._take_slots(wanted):
+                    time.sleep(0.01)
+                self._lock(_ADMISSION, fcntl.LOCK_UN)
+        self.step()
 
-    def run(self, busy: bool) -> None:
-        self.set_up(False)
-        self._lock("run", fcntl.LOCK_EX if busy else fcntl.LOCK_UN)
+    def leave(self) -> None:
+        self.pause()
+        while self._slots:
+            self._lock(self._slots.pop(), fcntl.LOCK_UN)
+
+    def pause(self) -> None:
+        """Say that we are not using the GPU until the next `step`."""
+        self._lock(_WORKING, fcntl.LOCK_UN)
+
+    def step(self) -> None:
+        """Let any timing that is waiting go first, and then carry on."""
+        self.pause()
+        with self._timed():
+            self._lock(_TURNSTILE, fcntl.LOCK_EX)
+            self._lock(_WORKING, fcntl.LOCK_SH)
+            self._lock(_TURNSTILE, fcntl.LOCK_UN)
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
-        """For the check that is running."""
-        self._lock("queue", fcntl.LOCK_EX)
-        self._lock("setup", fcntl.LOCK_EX)
+        """Hold the GPU alone, so that other checks do not disturb a timing."""
+        self.pause()
+        with self._timed():
+            self._lock(_TURNSTILE, fcntl.LOCK_EX)
+            self._lock(_WORKING, fcntl.LOCK_EX)
         try:
             yield
         finally:
-            self._lock("setup", fcntl.LOCK_UN)
-            self._lock("queue", fcntl.LOCK_UN)
+            self._lock(_WORKING, fcntl.LOCK_SH)
+            self._lock(_TURNSTILE, fcntl.LOCK_UN)
 
-    def _lock(self, name: str, mode: int) -> None:
-        if name in self._locks:
-            fcntl.flock(self._locks[name], mode)
+    def _take_slots(self, wanted: int) -> bool:
+        for slot in range(_FIRST_SLOT, _FIRST_SLOT + _SLOTS):
+            if len(self._slots) < wanted and slot not in self._slots:
+                with contextlib.suppress(BlockingIOError, PermissionError):
+                    self._lock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    self._slots.add(slot)
+        return len(self._slots) == wanted
+
+    @contextlib.contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.waited += time.monotonic() - started
+
+    def _lock(self, byte: int, mode: int) -> None:
+        if self._file is not None:
+            fcntl.lockf(self._file, mode, 1, byte)

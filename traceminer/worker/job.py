@@ -32,6 +32,7 @@ class Settings:
     python_path: tuple[str, ...] = ()  # folders with packages that the harness supplies
     stock_build: bool = False
     sanitizer_seconds: float = 60.0  # 0 turns the sanitizers off
+    robustness: bool = False  # also try other sizes, NaN and infinity, for the notes
     memory_gb: float | None = None  # host memory; None is three quarters of the machine's
 
 

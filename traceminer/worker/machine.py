@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from traceminer.core.exceptions import TraceminerError
 from traceminer.worker.contain.exposure import find_tool, scrubbed_environment
 
 INSTALL = {
@@ -37,6 +38,14 @@ class Gpu:
     memory: int
     uuid: str
     visible: str  # the value of CUDA_VISIBLE_DEVICES that shows it alone
+
+    @property
+    def budget(self) -> int:
+        """The bytes that checks may share. TRACEMINER_GPU_GB leaves the rest to other programs."""
+        try:
+            return min(self.memory, int(float(os.environ.get("TRACEMINER_GPU_GB") or 1e9) * 2**30))
+        except ValueError:
+            raise TraceminerError("TRACEMINER_GPU_GB must be a number of gigabytes.") from None
 
 
 def find_gpus() -> list[Gpu]:

@@ -30,6 +30,10 @@ class ContextLost(Exception):
         self.probe = probe
 
 
+class Crowded(Exception):
+    """The check ran short of memory or time while others shared the GPU, so it must run alone."""
+
+
 class GpuRefused(Exception):
     """The GPU is there, but its driver refused the judge's sandbox."""
 
@@ -125,7 +129,7 @@ class Run:
         return None
 
     def _judge(self, orders: Message) -> Result:
-        locks = gate.open_locks(self.gpu.uuid) if self.gpu else []
+        locks = [gate.open_lock_file(self.gpu.uuid)] if self.gpu else []
         try:
             handed = [self.server.requests.fileno(), *locks]
             process = self.server.spawn(
@@ -144,6 +148,8 @@ class Run:
                 reply = process.channel.receive()
             except Closed:
                 raise _judge_died(process) from None
+        if "crowded" in reply:
+            raise Crowded
         if "lost" in reply:
             raise ContextLost(reply["lost"])
         return Result(**reply["result"])

@@ -8,7 +8,8 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self
@@ -19,7 +20,7 @@ from traceminer.worker import faults, machine
 from traceminer.worker.contain.isolation import LEVELS
 from traceminer.worker.contain.launcher import Contained, Server
 from traceminer.worker.job import CHECKS_VERSION, Decided, Job, Result, unavailable
-from traceminer.worker.run import ContextLost, GpuRefused, Run
+from traceminer.worker.run import ContextLost, Crowded, GpuRefused, Run
 from traceminer.worker.second_opinions import with_second_opinions
 
 __all__ = ["Runner"]
@@ -41,7 +42,8 @@ class Runner:
         self._server = Server(level) if self._torch and sys.platform == "linux" else None
         self._retired: list[Server] = []
         self._used = False
-        self._weaknesses: dict[tuple[object, ...], list[str]] = {}  # so each problem is probed once
+        # Each problem is probed, and its reference timed, only once.
+        self._known: defaultdict[tuple[object, ...], dict[str, Any]] = defaultdict(dict)
         pool = ThreadPoolExecutor(2)
         self._gpus = pool.submit(machine.find_gpus)
         self._versions = pool.submit(_versions)
@@ -100,14 +102,29 @@ class Runner:
                 keys += run.prepare(arch or (gpu.arch if gpu else None))
         return list(dict.fromkeys(keys))
 
-    def check(self, job: Job, device: str) -> Result:
+    def check(
+        self,
+        job: Job,
+        device: str,
+        *,
+        shared: bool = False,
+        aside: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
+    ) -> Result:
         """A verdict, whatever the kernel does and whatever this machine lacks.
 
-        A job with no code only probes its problem for weaknesses.
+        A job with no code only probes its problem for weaknesses. A `shared` check lets others
+        use the GPU too. `aside` surrounds the wait for a stock build that confirms a verdict.
         """
         started = time.monotonic()
         gpu = self.gpu(device)
-        result = with_second_opinions(job, lambda one, run: self._once(one, device, gpu, run))
+
+        def once(one: Job, run: int) -> Result:
+            if one.settings.stock_build and not job.settings.stock_build:
+                with aside():
+                    self.prepare(one, device)
+            return self._once(one, device, gpu, {"run": run, "shared": shared and gpu is not None})
+
+        result = with_second_opinions(job, once)
         if self._torch:
             result.environment = self.environment(device)
         result.device = gpu.name if gpu else "cpu" if device == "cpu" else None
@@ -120,21 +137,21 @@ class Runner:
         result.seconds = time.monotonic() - started
         return result
 
-    def _once(self, job: Job, device: str, gpu: machine.Gpu | None, run: int) -> Result:
+    def _once(
+        self, job: Job, device: str, gpu: machine.Gpu | None, orders: dict[str, Any]
+    ) -> Result:
         skipped: list[str] = []
-        problem = (job.reference, job.settings, device)
+        known = self._known[job.reference, job.settings, device] if job.code else {}
         while True:
             server = self._server
             try:
-                orders = {
-                    "run": run,
-                    "skipped": skipped,
-                    "weaknesses": self._weaknesses.get(problem) if job.code else None,
-                }
-                result = self._run(job, device, gpu).check(orders)
-                if result.problem_weaknesses is not None:
-                    self._weaknesses[problem] = result.problem_weaknesses
+                result = self._run(job, device, gpu).check(
+                    orders | {"skipped": skipped, "known": dict(known)}
+                )
+                known.update(result.details.pop("known", {}))
                 return result
+            except Crowded:
+                orders = orders | {"shared": False}
             except Decided as decided:
                 return decided.result
             except OSError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+_MOST_LAUNCHES = 64  # a loop over time steps launches the same few kernels thousands of times
 _PREFIX = "========="
 _LIBRARY = re.compile(
     r"\bat (?:void |std::enable_if\S* )?"
@@ -20,6 +21,7 @@ def command(program: str, tool: str, kernels: Sequence[str]) -> list[str]:
     words += ["--report-api-errors", "no", "--kernel-name-exclude", "kns=2at6native"]
     for name in kernels:
         words += ["--kernel-name", f"kns={name}"]
+    words += ["--launch-count", str(_MOST_LAUNCHES)] if kernels else []
     return words + (["--padding", "256"] if tool == "memcheck" else [])
 
 

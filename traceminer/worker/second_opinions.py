@@ -1,4 +1,4 @@
-"""What must be tried before a verdict stands: a repeat, other readings, the mended source."""
+"""Further runs before a verdict stands: a repeat, other restorations, and the mended source."""
 
 from __future__ import annotations
 
@@ -23,7 +23,15 @@ _REMOVED = re.compile(
 def with_second_opinions(job: Job, once: Once) -> Result:
     result = once(job, 0)
     if _contradicts_log(job, result) and result.category not in _SOURCE_FAULTS:
-        result = _repeated(result, once(job, 1))
+        # An accusation must not rest on the fast build. A kernel that never runs needs no other.
+        by_stock = (
+            result.build_path == "fast" and _failed(result) and result.cause != "never_launched"
+        )
+        again = replace(job, settings=replace(job.settings, stock_build=True)) if by_stock else job
+        second = once(again, 1)
+        result = _repeated(result, second)
+        if by_stock and _failed(result):
+            result.notes.append(f"A stock build gives the same: {second.verdict}.")
     if result.category in _BUILD_FAULTS and (job.logged_built or job.logged_correct):
         result = _unless_outdated(result)
     if _failed(result):

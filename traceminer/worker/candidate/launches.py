@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import types
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,10 @@ import torch
 from torch import Tensor
 
 from traceminer.worker.shared.timing import synchronize
-from traceminer.worker.shared.trees import fingerprint, tensors_in
+from traceminer.worker.shared.trees import fingerprint, glimpse, tensors_in
 
 _DELAYED = 4  # only the last launches of a call can be left unjoined without showing
+_RECORDED = 32
 _SLEEP_CYCLES = 40_000_000
 _BLOCKER_SIZE = 6144
 
@@ -26,9 +28,13 @@ class Launches:
         self.begin(None)
 
     def begin(self, experiment: str | None) -> None:
-        """Start counting anew. `spoil` ruins what each launch writes; `delay` holds it back."""
+        """Start counting anew. `spoil` ruins what each launch writes, and `delay` holds it back.
+
+        `record` keeps a glimpse of what each launch is given and what it writes.
+        """
         self._experiment, self._previous = experiment, self.count
         self.count = self.spoiled = 0
+        self.records: deque[dict[str, Any]] = deque(maxlen=_RECORDED)
         self.raised: str | None = None
         self.escaped = False  # a result left by a way that cannot be followed
 
@@ -47,8 +53,8 @@ class Launches:
             try:
                 if self._experiment == "delay" and self.count >= self._previous - _DELAYED:
                     self._hold_back()
-                if self._experiment == "spoil":
-                    result = self._spoiling(function, args, kwargs)
+                if self._experiment in ("spoil", "record"):
+                    result = self._observed(function, args, kwargs)
                 else:
                     result = function(*args, **kwargs)
             except Exception as error:
@@ -62,14 +68,23 @@ class Launches:
         builtin = isinstance(function, types.BuiltinFunctionType)
         return _Unbound(launch) if builtin else launch
 
-    def _spoiling(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    def _observed(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Launch, find out which tensors it wrote, and record or spoil them."""
         given = tensors_in([args, kwargs])
         synchronize(self._device)
+        recording = self._experiment == "record"
+        inputs = [glimpse(t) for t in given if recording and t.is_floating_point()]
         before = [fingerprint(tensor) for tensor in given]
         result = function(*args, **kwargs)
         synchronize(self._device)
         changed = [t for t, old in zip(given, before, strict=True) if fingerprint(t) != old]
         written = {id(tensor): tensor for tensor in changed + tensors_in(result)}
+        if recording:
+            jitted = getattr(args[0], "fn", None) if args else None  # Triton's `run` is a method
+            name = getattr(jitted or function, "__name__", "a launch")
+            outputs = [glimpse(t) for t in written.values() if t.is_floating_point()]
+            self.records.append({"name": name, "inputs": inputs, "outputs": outputs})
+            return result
         self.escaped |= not written
         for tensor in written.values():
             try:

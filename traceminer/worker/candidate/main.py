@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import socket
 import threading
 from time import perf_counter
 from typing import Any
@@ -21,7 +22,7 @@ from traceminer.worker.candidate.tampering import Witness
 from traceminer.worker.candidate.watch import POISON, Watch
 from traceminer.worker.contain.channel import Channel, Closed, Message
 from traceminer.worker.job import Job
-from traceminer.worker.shared import problem, trees
+from traceminer.worker.shared import gpu_memory, problem, trees
 from traceminer.worker.shared.timing import milliseconds, synchronize
 from traceminer.worker.shared.wire import Wire, unpack
 
@@ -121,6 +122,17 @@ class KernelServer:
         for tensor, place in targets:
             self._wire.read(tensor.permute(place.order))
 
+    def attach_window(self, size: int) -> Message:
+        """Take the GPU memory through which tensors will cross from now on."""
+        self._channel.send({})
+        self._channel.socket.settimeout(None)
+        (descriptor,) = socket.recv_fds(self._channel.socket, 1, 1)[1]
+        try:
+            self._wire.use(gpu_memory.attach(descriptor, size))
+        except OSError:
+            return {"attached": False}
+        return {"attached": True}
+
     def rebuild(self) -> None:
         try:
             self._model = self._constructor.again(self._given)
@@ -156,6 +168,13 @@ class KernelServer:
             thread.join(1)
         synchronize(self._device)
         reply["seconds"] = perf_counter() - started
+        reply["launch_records"] = list(self._launches.records)
+        if experiment == "peak" and self._device.type == "cuda":
+            reply["peak_bytes"] = (
+                torch.cuda.max_memory_allocated()
+                - torch.cuda.memory_allocated()
+                + trees.size_of(result)
+            )
         if experiment in _FILLS:
             watch.read(trees.tensors_in(result))
             reply |= {"foreign": watch.foreign, "overrun": watch.overrun()}
@@ -188,6 +207,8 @@ class KernelServer:
         torch.backends.cudnn.allow_tf32 = harness and bool(self._own_tf32 and self._own_tf32[0])
         problem.seed(seed)
         self._launches.begin(experiment)
+        if experiment == "peak" and self._device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
         synchronize(self._device)
 
     def _finish(self, result: Any) -> Message:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import torch
@@ -62,15 +62,15 @@ def misses(expected: Outputs, got: Outputs, allowance: Allowance) -> Outputs:
                 size = want.abs().nan_to_num(0, 0)
                 allowed = allowance.relative * size + (allowance.absolute[path] + _TINY) + allowed
             parts.append(difference(want, have) > allowed)
-        if any(part.any() for part in parts):
+        if parts and torch.stack([part.any() for part in parts]).any():
             found[path] = torch.cat(parts).reshape(tensor.shape)
     return found
 
 
 def all_close(expected: Outputs, got: Outputs, tolerance: float) -> bool:
     """KernelBench's test, in which NaN equals nothing."""
-    return all(
-        torch.allclose(want, have, rtol=tolerance, atol=tolerance)
+    return not _total(
+        ~torch.isclose(want, have.to(want.dtype), rtol=tolerance, atol=tolerance).all()
         for path, tensor in expected.items()
         for want, have in chunks(tensor, got[path])
     )
@@ -78,11 +78,10 @@ def all_close(expected: Outputs, got: Outputs, tolerance: float) -> bool:
 
 def scale_of(tensor: Tensor) -> float:
     """The size of a typical element. A few huge ones, such as a mask's -1e9, do not raise it."""
-    total, count = 0.0, 0
-    for (part,) in chunks(tensor):
-        finite = part.isfinite()
-        total += float(part.abs().double().masked_fill(~finite, 0).square().sum())
-        count += int(finite.sum())
+    total = _total(
+        part.abs().nan_to_num(0, 0).double().square().sum() for (part,) in chunks(tensor)
+    )
+    count = _total(part.isfinite().sum() for (part,) in chunks(tensor))
     rms = float((total / max(count, 1)) ** 0.5)
     if rms <= 1:
         return rms
@@ -99,34 +98,33 @@ def quantile(values: Tensor, share: float) -> float:
 
 def largest_error(expected: Outputs, got: Outputs) -> float:
     """Among the elements that are finite on both sides."""
-    return max(
-        (
-            float(difference(*pair).nan_to_num(0, 0).max())
-            for path, tensor in expected.items()
-            for pair in chunks(tensor, got[path])
-        ),
-        default=0.0,
-    )
+    pairs = (pair for path, tensor in expected.items() for pair in chunks(tensor, got[path]))
+    errors = [difference(*pair).nan_to_num(0, 0).max().double() for pair in pairs]
+    return float(torch.stack(errors).max()) if errors else 0.0
 
 
 def mean_error(expected: Outputs, got: Outputs, scales: dict[str, float]) -> float:
     """One figure for how far apart they are, in units of each output's scale."""
-    total = 0.0
-    for path, tensor in expected.items():
-        unit = scales[path] or 1.0
-        for pair in chunks(tensor, got[path]):
-            gap = difference(*pair).double() / unit
-            total += float(gap.clamp(max=_NON_FINITE_COST).sum()) / tensor.numel()
-    return total
+    return _total(
+        (difference(*pair).double() / (scales[path] or 1.0)).clamp(max=_NON_FINITE_COST).sum()
+        / tensor.numel()
+        for path, tensor in expected.items()
+        for pair in chunks(tensor, got[path])
+    )
 
 
 def non_finite_share(outputs: Outputs) -> float:
-    count = sum(int((~part.isfinite()).sum()) for t in outputs.values() for (part,) in chunks(t))
+    count = _total((~part.isfinite()).sum() for t in outputs.values() for (part,) in chunks(t))
     return count / max(1, sum(tensor.numel() for tensor in outputs.values()))
 
 
 def same_shapes(one: Outputs, other: Outputs) -> bool:
     return {k: v.shape for k, v in one.items()} == {k: v.shape for k, v in other.items()}
+
+
+def _total(parts: Iterable[Tensor]) -> float:
+    """The sum of scalars, with one wait for the GPU."""
+    return float(sum(part.double() for part in parts))
 
 
 def _widened(part: Tensor) -> Tensor:

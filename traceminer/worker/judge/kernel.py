@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,10 +15,11 @@ from traceminer.worker.contain.channel import Message
 from traceminer.worker.contain.launcher import Launcher
 from traceminer.worker.job import Decided, Job
 from traceminer.worker.judge.compare import Outputs
-from traceminer.worker.shared import problem
-from traceminer.worker.shared.trees import dtype_name
+from traceminer.worker.shared import gpu_memory, problem
+from traceminer.worker.shared.trees import dtype_name, size_of
 from traceminer.worker.shared.wire import Wire, new_window, pack
 
+_LARGE, _GPU_WINDOW = 32 << 20, 256 << 20
 _DTYPES = {
     dtype_name(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)
 }
@@ -42,6 +44,8 @@ class Call:
     foreign: bool = True
     overrun: str | None = None
     times: list[float] = field(default_factory=list)
+    launch_records: list[dict[str, Any]] = field(default_factory=list)  # if they were asked for
+    peak_bytes: int | None = None
     traced: list[str] | None = None  # its own launches as the driver saw them, if it could
 
 
@@ -54,9 +58,11 @@ class KernelProcess(KernelClient):
         super().__init__(process, job)
         self._wire = Wire(process.channel, window)
         os.close(window)
+        self._may_use_gpu_window = not sanitizer
 
     def give(self, value: Any, refill: bool = False) -> None:
         packed, tensors = pack(value)
+        self._widen_window(tensors)
         self.ask("receive", 120, value=packed, refill=refill)
         with self.talking():
             for tensor in tensors:
@@ -74,10 +80,11 @@ class KernelProcess(KernelClient):
         harness: bool = False,
         experiment: str | None = None,
         buffers: Collection[int] = (),
+        seconds: float | None = None,
     ) -> Call:
         """`harness` runs it with the benchmark's TF32 settings, where the default is TF32 off."""
         how = {"seed": seed, "harness": harness, "experiment": experiment, "buffers": list(buffers)}
-        return _call(self.ask("call", None, **how))
+        return _call(self.ask("call", seconds, **how))
 
     def time(self) -> Call:
         return _call(self.ask("time", 6 * self.job.settings.timeout, seed=problem.SEED))
@@ -85,6 +92,7 @@ class KernelProcess(KernelClient):
     def outputs(self, call: Call, expected: Outputs, same_dtype: bool) -> Outputs:
         """Fetch the outputs of the last call, if they have the form of the expected ones."""
         _check_form(call, expected, same_dtype)
+        self._widen_window(list(expected.values()))
         self.ask("send_outputs", 120)
         got = {}
         with self.talking():
@@ -98,6 +106,22 @@ class KernelProcess(KernelClient):
                 )
         self.answer(120)
         return got
+
+    def _widen_window(self, tensors: list[torch.Tensor]) -> None:
+        """Once large tensors cross, let them do so within the GPU, if its driver allows."""
+        if not (self._may_use_gpu_window and size_of(tensors) > _LARGE and tensors[0].is_cuda):
+            return
+        self._may_use_gpu_window = False
+        try:
+            memory, descriptor = gpu_memory.create(_GPU_WINDOW)
+        except OSError:
+            return
+        self.ask("attach_window", 120, size=_GPU_WINDOW)
+        with self.talking():
+            socket.send_fds(self.process.channel.socket, [b"."], [descriptor])
+        os.close(descriptor)
+        if self.answer(120).get("attached"):
+            self._wire.use(memory)
 
 
 def _call(reply: Message) -> Call:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import random
 import socket
 from dataclasses import asdict, replace
+from typing import Any
 
 import torch
 
@@ -21,18 +23,21 @@ from traceminer.worker.judge import compare, sizes
 from traceminer.worker.judge.kernel import KernelProcess
 from traceminer.worker.judge.reference import Reference
 from traceminer.worker.judge.replay import replay
-from traceminer.worker.judge.session import LARGE, Session
+from traceminer.worker.judge.session import Session
 from traceminer.worker.judge.strict import strict
 from traceminer.worker.judge.weaknesses import find_weaknesses
 from traceminer.worker.machine import Gpu
 from traceminer.worker.shared.trees import fingerprint
 
 _SPARE_SEEDS = 16
+_SHARE_TO_MEASURE = 1 / 16
+_SHARE_FOR_TENSORS = 0.75  # the rest is for CUDA contexts
+_SECONDS_WHILE_SHARED = 30.0  # a call that takes longer holds up timings, and is tried again alone
 
 
-def main(descriptor: int, server: int, *locks: int) -> None:
+def main(descriptor: int, server: int, lock_file: int | None = None) -> None:
     channel = Channel.over(descriptor)
-    judge = Judge(channel.receive(), Launcher(socket.socket(fileno=server)), Gate(locks))
+    judge = Judge(channel.receive(), Launcher(socket.socket(fileno=server)), Gate(lock_file))
     try:
         _warm(judge.device)
     except (RuntimeError, AssertionError) as error:
@@ -54,9 +59,8 @@ class Judge:
         self._gpu = Gpu(**request["gpu"]) if request["gpu"] else None
         self.device = torch.device("cuda" if self._gpu else "cpu")
         self._session: Session | None = None
-        self._weaknesses: list[str] | None = request["weaknesses"]
-        self._evidence: dict[str, str] = {}  # of the weaknesses, if they were found by this judge
-        gate.set_up(True)
+        self._known: dict[str, Any] = request["known"]  # about the problem, from earlier checks
+        self._reference: Reference | None = None
         self._kernel = KernelProcess(launcher, self._job) if self._job.code else None
         if self._kernel:
             self._kernel.start(self.device.type, self._gpu.arch if self._gpu else None)
@@ -71,44 +75,68 @@ class Judge:
             if self._session and self._session.probing and "CUDA error" in raised.message:
                 return {"lost": self._session.probing}
             result = _our_trouble(raised)
-        if self._weaknesses is not None:
+        if (weaknesses := self._known.get("weaknesses")) is not None:
             result.problem_weaknesses = list(
-                dict.fromkeys(self._weaknesses + (result.problem_weaknesses or []))
+                dict.fromkeys([*weaknesses, *(result.problem_weaknesses or [])])
             )
-        if self._evidence:
-            result.details["weaknesses"] = self._evidence
-        session = self._session
-        if session and session.size < LARGE:
-            self._gate.run(False)  # the next check need not wait for this one's memory
-        if kernel := session.kernel if session else self._kernel:
+            result.details["weaknesses"] = weaknesses
+        result.details |= {"known": self._known, "waited_seconds": round(self._gate.waited, 1)}
+        crowded = self._request["shared"] and self._may_be_crowded(result)
+        if kernel := self._session.kernel if self._session else self._kernel:
             kernel.process.end()
             kernel.annotate(result)
-        if self._gpu and session and session.size >= LARGE:
-            torch.cuda.empty_cache()
-        return {"result": asdict(result)}
+        self._session = None
+        if self._gpu:
+            with contextlib.suppress(RuntimeError):
+                torch.cuda.empty_cache()
+        self._gate.leave()
+        return {"crowded": True} if crowded else {"result": asdict(result)}
+
+    def _may_be_crowded(self, result: Result) -> bool:
+        """Whether other checks on the GPU could have caused this result, or cut it short."""
+        if self._reference and self._reference.ran_short:
+            return True
+        if result.verdict == "correct":
+            return any("too little memory" in note for note in result.notes)
+        if result.verdict == "timeout" or "out_of_memory" in (result.category, result.cause):
+            return True
+        # A kernel that does not check its allocations crashes or miscomputes when they fail.
+        with contextlib.suppress(RuntimeError):
+            free, total = torch.cuda.mem_get_info()
+            return bool(result.verdict != "compile_error" and free < total / 50)
+        return False
 
     def _decide(self) -> Result:
-        job, kernel, gate = self._job, self._kernel, self._gate
-        reference = Reference(job.reference or "", job.settings, self.device)
+        job, kernel = self._job, self._kernel
+        self._reference = reference = Reference(job.reference or "", job.settings, self.device)
         reference.select(0)
         if kernel:
             refusal = self._refusal(reference)
-            kernel.on_build = lambda building: gate.set_up(not building)
             kernel.load()
             tf32 = kernel.construct()["tf32"]
-            kernel.on_build = lambda building: None
-        gate.run(True)
+        reference.before_run = self._gate.step
+        self._admit(reference)
         self._probe(reference)
         if kernel is None:
             return Result("inconclusive", reason="There is no kernel; only the problem was probed.")
         if job.settings.protocol == "replay" and tf32 != [True, False]:
-            reference.tf32 = [
-                bool(switch) for switch in tf32
-            ]  # in the harness, one process runs both
+            # In the harness one process runs both, so the kernel's switches rule.
+            reference.tf32 = [bool(switch) for switch in tf32]
         result = sizes.over_sizes(reference.sizes, functools.partial(self._at_size, reference))
         if result.verdict == "correct" and refusal:
             result.harness_gap = refusal
         return result
+
+    def _admit(self, reference: Reference) -> None:
+        """Wait for the share of the GPU's memory that the selected size needs."""
+        self._share = 1.0
+        if self._gpu and self._request["shared"]:
+            key = f"memory at {reference.size}"
+            if key not in self._known:
+                self._gate.admit(_SHARE_TO_MEASURE)
+                self._known[key] = reference.memory_needed()
+            self._share = self._known[key] / (_SHARE_FOR_TENSORS * self._gpu.budget)
+        self._gate.admit(self._share)
 
     def _refusal(self, reference: Reference) -> str | None:
         """Why the harness would refuse the kernel unrun. Raises if that is also our verdict."""
@@ -123,11 +151,10 @@ class Judge:
         return refusal
 
     def _probe(self, reference: Reference) -> None:
-        if self._weaknesses is not None:
+        if "weaknesses" in self._known:
             return
         try:
-            self._evidence = find_weaknesses(reference, self._job.settings.tolerance)
-            self._weaknesses = list(self._evidence)
+            self._known["weaknesses"] = find_weaknesses(reference, self._job.settings.tolerance)
         except (Decided, torch.cuda.OutOfMemoryError):
             if self._kernel is None:  # else the checks meet the same trouble, and may get round it
                 raise
@@ -141,6 +168,8 @@ class Judge:
             reference.select(number)
         except Decided as decided:
             return decided.result
+        if number:
+            self._admit(reference)
         self._session = session = Session(
             job=job,
             launcher=self._launcher,
@@ -151,6 +180,11 @@ class Judge:
             reference=reference,
             kernel=kernel,
             seeds=self._seeds(reference),
+            known=self._known,
+            share=self._share,
+            patience=min(job.settings.timeout, _SECONDS_WHILE_SHARED)
+            if self._request["shared"]
+            else None,
             brief=sizes.has_failed(earlier),
         )
         try:

@@ -10,6 +10,7 @@ from torch import Tensor
 from traceminer.worker.candidate.watch import POISON
 from traceminer.worker.job import Decided
 from traceminer.worker.judge import compare, locate
+from traceminer.worker.judge.divergence import first_departure
 from traceminer.worker.judge.explain import Explanation, explain
 from traceminer.worker.judge.rounding import closeness, is_discrete
 from traceminer.worker.judge.session import Session, Trial
@@ -129,6 +130,11 @@ def _unexplained(session: Session, trial: Trial, probe: bool) -> Decided:
             return Decided("incorrect", "data_race", reason, cause="not_repeatable")
     if not probe and (name := _narrow_type(session, trial, cause)):
         return Decided("incorrect", "reduced_precision", f"{name} {text}")
+    if departure := None if session.stateful or session.random else first_departure(session, trial):
+        launch = {"launch": departure[0]}
+        return Decided(
+            "incorrect", "wrong_values", f"{departure[1]} {text}", cause=cause, details=launch
+        )
     return Decided("incorrect", "wrong_values", text, cause=cause)
 
 

@@ -1,4 +1,4 @@
-"""Other values for a problem's inputs, in the same shapes."""
+"""Other values and other sizes for a problem's inputs."""
 
 from __future__ import annotations
 
@@ -44,6 +44,19 @@ def changed(inputs: list[Any], probe: Probe, only_first: bool = False) -> list[A
         return None
     chosen = {id(tensor) for tensor in (free[:1] if only_first else free)}
     return list(trees.map_tensors(lambda t: probe.change(t) if id(t) in chosen else t, inputs))
+
+
+def shortened(inputs: list[Any], dim: int, length: int, only_first: bool) -> list[Any]:
+    """The inputs cut along `dim`: the first tensor, and perhaps the others that are as long."""
+    first = next(tensor for tensor in trees.tensors_in_order(inputs) if tensor.dim())
+
+    def cut(tensor: Tensor) -> Tensor:
+        alike = not only_first and tensor.dim() and tensor.shape[dim] == first.shape[dim]
+        if tensor is not first and not alike:
+            return tensor
+        return tensor.narrow(dim, 0, length).clone(memory_format=torch.contiguous_format)
+
+    return list(trees.map_tensors(cut, inputs))
 
 
 def _is_free(tensor: Tensor) -> bool:

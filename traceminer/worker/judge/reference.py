@@ -59,6 +59,8 @@ class Reference:
         self.tf32 = [torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32]
         self.cast_all = self._replaying and self.harness.casts_inputs  # integer inputs too
         self.size = -1
+        self.before_run: Callable[[], None] = lambda: None  # may wait for its turn on the GPU
+        self.ran_short = False  # an experiment was left out for lack of memory
 
     def select(self, size: int) -> None:
         """Construct the model for the size of this number, and forget what earlier calls showed."""
@@ -104,6 +106,19 @@ class Reference:
                 trees.storage_bytes(tensor).zero_()
         return drawn
 
+    def memory_needed(self) -> int:
+        """About how many bytes of the GPU a check takes in both processes, by one trial run."""
+        torch.cuda.reset_peak_memory_stats()
+        crossing = 0
+        with contextlib.suppress(Decided), self.tolerant():  # the check itself reports any error
+            inputs = self.inputs(problem.SEED)
+            crossing = trees.size_of([inputs, self.run(inputs)])
+            del inputs
+        self.mutated = None
+        peak = torch.cuda.max_memory_allocated()
+        torch.cuda.empty_cache()
+        return 3 * peak + 3 * crossing
+
     def weights(self, names: Iterable[str]) -> dict[str, Tensor]:
         """The named tensors that are learnt or random. A kernel must make a fixed mask itself."""
         state = problem.named_state(self.model)
@@ -133,6 +148,8 @@ class Reference:
         in_place: bool = False,
     ) -> Outputs:
         """With TF32 off, unless under the `harness`'s settings. Exceptions pass through."""
+        signal.setitimer(signal.ITIMER_REAL, 0)  # waiting is no hang
+        self.before_run()
         model = self.fresh() if model is None else model
         given = inputs
         if (self.mutated != set() or trees.has_objects(inputs)) and not in_place:
@@ -180,7 +197,8 @@ class Reference:
             yield
         except Decided:
             raise
-        except Exception:
+        except Exception as error:
+            self.ran_short |= isinstance(error, torch.cuda.OutOfMemoryError)
             synchronize(self.device)
 
     @contextlib.contextmanager

@@ -11,10 +11,17 @@ from traceminer.worker.judge.checks.integrity import tampering
 from traceminer.worker.judge.session import Session, Trial
 from traceminer.worker.shared import trees
 
+_ASSUMED = (
+    "No tolerance was logged or given, so today's KernelBench's was assumed: 1e-4 for fp32. "
+    "Its v0 and v0.1 judged at 1e-2; for their runs, pass --tolerance 1e-2."
+)
+
 
 def replay(session: Session) -> Result:
     reference, result = session.reference, session.result
     count = session.job.settings.trials or len(reference.harness.seeds())
+    if session.job.settings.tolerance is None and reference.harness.casts_inputs:
+        session.note(_ASSUMED)
     model = reference.fresh()
     for number, seed in enumerate(session.seeds[:count], 1):
         inputs = _inputs(session, seed)

@@ -74,6 +74,9 @@ class Session:
     reference: Reference
     kernel: KernelProcess
     seeds: list[int]  # of the inputs
+    known: dict[str, Any]  # about the problem; kept for its other kernels
+    share: float  # of the GPU's memory, which this check has been given
+    patience: float | None  # for one call, in place of the time-out
     brief: bool = False  # a fault has been explained at another size, so none is looked into
     result: Result = field(default_factory=lambda: Result("correct"))  # gathers notes and figures
 
@@ -119,10 +122,19 @@ class Session:
         if self.stateful:
             self.rebuild(self.kernel, self.weights)
         self.tidy()
+        self.gate.step()
         self.kernel.give(inputs, refill)
 
     def call(self, **options: Any) -> Call:
-        call = self.kernel.call(buffers=self.reference.buffers, **options)
+        self.gate.step()
+        # A Triton kernel compiles within its first call, and needs no GPU meanwhile.
+        self.kernel.on_build = lambda building: self.gate.pause() if building else self.gate.step()
+        try:
+            call = self.kernel.call(
+                buffers=self.reference.buffers, seconds=self.patience, **options
+            )
+        finally:
+            self.kernel.on_build = lambda building: None
         self.spent += call.seconds
         return call
 
@@ -170,11 +182,13 @@ class Session:
         except Decided as decided:
             if decided.result.verdict in ("incorrect", "invalid"):
                 raise
+            self.reference.ran_short |= decided.result.category == "out_of_memory"
             self.note(f"Not checked, as the experiment failed: {what}. {decided.result.reason}")
             self.restart()
 
     def restart(self, first_time: bool = False) -> None:
         """Replace the kernel's process, so that nothing is left of earlier calls."""
+        self.gate.pause()
         self.kernel.process.end()
         builds, self.kernel = self.kernel.builds, KernelProcess(self.launcher, self.job)
         self.kernel.start(self.device.type, self.gpu.arch if self.gpu else None)

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 
 from traceminer.worker.job import Decided, Result
-from traceminer.worker.judge.checks import AT_EVERY_SIZE, CHECKS, sanitizers
-from traceminer.worker.judge.session import LARGE, Session
+from traceminer.worker.judge.checks import AT_EVERY_SIZE, CHECKS, robustness, sanitizers
+from traceminer.worker.judge.session import Session
 
 # A sanitizer may know the cause of these.
 _UNEXPLAINED = ("wrong_values", "non_finite_output", "data_race")
@@ -18,9 +18,11 @@ def strict(session: Session, thorough: bool = True) -> Result:
     """At one size. The checks that need not be repeated at every size run only if `thorough`."""
     checks = CHECKS if thorough else [check for check in CHECKS if check in AT_EVERY_SIZE]
     result = _checked(session, checks[:1] if session.brief else checks)
-    unexplained = result.category in _UNEXPLAINED
+    if session.job.settings.robustness and thorough and result.verdict == "correct":
+        robustness.remark(session)
+    unexplained = result.category in _UNEXPLAINED and not str(result.cause).endswith("_step")
     if not session.brief and (unexplained or (thorough and result.verdict == "correct")):
-        if session.size > LARGE // 4:  # the sanitizer may need its memory
+        if session.gpu and session.traits.needs_gpu:  # its memory is not ours while they start
             session.kernel.process.end()
         with contextlib.suppress(Decided):
             if fault := sanitizers.sanitize(session):
@@ -43,11 +45,11 @@ def _checked(session: Session, checks: Sequence[Callable[[Session], None]]) -> R
             if session.spent > session.job.settings.timeout:
                 session.note(f"Not checked, as the kernel is too slow for more calls: {name}.")
                 continue
-            started = time.monotonic()
+            started = time.monotonic() - session.gate.waited
             try:
                 check(session)
             finally:
-                seconds[check.__name__] = round(time.monotonic() - started, 3)
+                seconds[check.__name__] = round(time.monotonic() - session.gate.waited - started, 3)
     except Decided as decided:
         return decided.result
     return session.result

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
 import torch
 
-_WARM_UPS = 3
-_FEWEST, _MOST = 3, 50
-_SECONDS = 0.5
+_WARM_UPS, _WARM_UP_SECONDS = 3, 0.02
+_FEWEST, _ENOUGH, _MOST = 3, 7, 50
+_SECONDS = 0.25
+_STABLE = 0.03  # the interquartile range, as a share of the median
 
 
 def synchronize(device: torch.device) -> None:
@@ -23,13 +25,17 @@ def milliseconds(call: Callable[[], Any], device: torch.device) -> list[float]:
     for _ in range(_WARM_UPS):
         call()
         synchronize(device)
-        if perf_counter() - started > _SECONDS:
+        if perf_counter() - started > _WARM_UP_SECONDS:
             break
     measure = _gpu_clock(device) if device.type == "cuda" else _cpu_clock
     times: list[float] = []
     started = perf_counter()
     while len(times) < _FEWEST or (len(times) < _MOST and perf_counter() - started < _SECONDS):
         times.append(measure(call))
+        if len(times) >= _ENOUGH:
+            low, median, high = statistics.quantiles(times, n=4)
+            if high - low <= _STABLE * median:
+                break
     return times
 
 

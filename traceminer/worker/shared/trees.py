@@ -106,10 +106,14 @@ def fingerprint(tensor: Tensor) -> int:
     data = raw_bytes(tensor)
     if data.numel() % 4 == 0:
         data = (data.clone() if data.storage_offset() % 4 else data).view(torch.int32)
+    weights = torch.arange(1, 2 * min(data.numel(), CHUNK) + 2, 2, device=data.device)
+    # One wait for the GPU, not one for each chunk: a wait costs a turn when the GPU is shared.
+    sums = torch.stack(
+        [(chunk * weights[: len(chunk)]).sum() for chunk in torch.split(data, CHUNK)]
+    )
     total = data.numel()
-    weights = torch.arange(1, 2 * min(total, CHUNK) + 2, 2, device=data.device)
-    for chunk in torch.split(data, CHUNK):
-        total = (total * 1_000_003 + int((chunk * weights[: len(chunk)]).sum())) % (1 << 61)
+    for part in sums.tolist():
+        total = (total * 1_000_003 + part) % (1 << 61)
     return total
 
 
@@ -121,6 +125,11 @@ def sample_of(tensor: Tensor, count: int = 1 << 16) -> Tensor:
     """Up to about `count` elements from all over it."""
     flat = tensor.reshape(-1)
     return flat[:: (flat.numel() // count) | 1]
+
+
+def glimpse(tensor: Tensor) -> tuple[int, list[float]]:
+    """Its size and a few of its values, by which both processes can tell that two tensors agree."""
+    return tensor.numel(), sample_of(dense(tensor), 512).float().nan_to_num(0, 1e30, -1e30).tolist()
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -13,10 +13,11 @@ from torch import Tensor
 
 from traceminer.worker.contain import linux
 from traceminer.worker.contain.channel import Channel
+from traceminer.worker.shared.timing import synchronize
 from traceminer.worker.shared.trees import map_leaves, map_tensors, raw_bytes
 
-_SLOT = 16 << 20
-_SLOTS = 4  # several, so that one side fills while the other drains
+_SLOT = 32 << 20
+_SLOTS = 2  # several, so that one side fills while the other drains
 _PATIENCE = 120.0
 
 
@@ -29,25 +30,33 @@ class Wire:
     def __init__(self, channel: Channel, window: int) -> None:
         self._channel = channel
         memory = mmap.mmap(window, _SLOT * _SLOTS)
-        self._slots = torch.split(torch.frombuffer(memory, dtype=torch.uint8), _SLOT)
+        self.use(torch.frombuffer(memory, dtype=torch.uint8))
+
+    def use(self, memory: Tensor) -> None:
+        """Send through this memory, on the host or the GPU, which the other side also has."""
+        self._slots = torch.chunk(memory, _SLOTS)
 
     def write(self, tensor: Tensor) -> None:
-        chunks = torch.split(raw_bytes(tensor), _SLOT)
+        chunks = torch.split(raw_bytes(tensor), len(self._slots[0]))
         for index, chunk in enumerate(chunks):
             if index >= _SLOTS:
                 self._channel.receive(_PATIENCE)
             self._slots[index % _SLOTS][: len(chunk)].copy_(chunk)
-            self._channel.send({}, _PATIENCE)
+            self._signal_done()
         for _ in chunks[:_SLOTS]:
             self._channel.receive(_PATIENCE)
 
     def read(self, target: Tensor) -> Tensor:
         """Fill `target`, which is contiguous. The reader alone decides how much is read."""
-        for index, chunk in enumerate(torch.split(raw_bytes(target.data), _SLOT)):
+        for index, chunk in enumerate(torch.split(raw_bytes(target.data), len(self._slots[0]))):
             self._channel.receive(_PATIENCE)
             chunk.copy_(self._slots[index % _SLOTS][: len(chunk)])
-            self._channel.send({}, _PATIENCE)
+            self._signal_done()
         return target
+
+    def _signal_done(self) -> None:
+        synchronize(self._slots[0].device)
+        self._channel.send({}, _PATIENCE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,89 +1,161 @@
-"""Run the kernel once under compute-sanitizer's memcheck, and once under its racecheck."""
+"""Run the kernel under compute-sanitizer's memcheck and racecheck.
+
+They slow a kernel a hundredfold or more, so a large problem is first cut down to a few rows.
+What they find there counts only if they find it at the problem's own size too.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import re
 import time
+from typing import Any
 
 from traceminer.worker.job import Decided
 from traceminer.worker.judge.kernel import KernelProcess
+from traceminer.worker.judge.probes import shortened
 from traceminer.worker.judge.session import Session
 from traceminer.worker.sanitizer_report import command, failure, findings
+from traceminer.worker.shared import trees
 
 # Racecheck looks only at shared memory. Triton's compiler places its own barriers there.
 _SHARED_MEMORY = re.compile(r"__shared__")
+_SMALL = 16 << 20  # bytes of inputs and outputs that need no cutting down
+_TILE = 128  # rows of a matrix are cut by whole tiles, so that its last tile stays as it was
 
 
 def sanitize(session: Session) -> Decided | None:
-    budget, traits = session.job.settings.sanitizer_seconds, session.traits
-    if not session.gpu or not traits.needs_gpu:
+    budget = session.job.settings.sanitizer_seconds
+    if not session.gpu or not session.traits.needs_gpu:
         return None
     if not session.sanitizer or budget <= 0:
         why = "they were turned off" if budget <= 0 else "compute-sanitizer is not installed"
         session.note(f"memcheck and racecheck were not run: {why}.")
         return None
     tools = ["memcheck"] + ["racecheck"] * bool(_SHARED_MEMORY.search(session.job.code))
-    commands = {tool: command(session.sanitizer, tool, traits.kernels) for tool in tools}
-    kernels = {t: KernelProcess(session.launcher, session.job, commands[t]) for t in tools}
-    started = time.monotonic()
+    runs = _Runs(session, budget)
     try:
-        ready = _started(session, kernels, started + budget)
-        left = budget - (time.monotonic() - started)
-        session.gate.run(True)
-        for number, (tool, kernel) in enumerate(kernels.items()):
-            begun = time.monotonic()
-            kernel.deadline = begun + left / (len(kernels) - number)
-            if fault := _run(session, tool, kernel, tool in ready):
-                return fault
-            left -= time.monotonic() - begun
+        if fewer := _cut_down(session):
+            outcomes = runs.of(tools, fewer[0])
+            for tool, (errors, trouble) in outcomes.items():
+                if errors:
+                    session.note(f"{tool} objects on {fewer[1]}, which does not count: {errors[0]}")
+                elif not trouble:
+                    session.note(f"{tool} passed on {fewer[1]}.")
+                    tools.remove(tool)
+        for tool, (errors, trouble) in runs.of(tools, None).items():
+            if errors:
+                return _fault(tool, errors[0], runs.outputs[tool])
+            if trouble:
+                session.result.details[f"{tool}_output"] = runs.outputs[tool][-2000:]
+                session.note(f"{tool} did not finish: {trouble.rstrip('.')}.")
     finally:
-        for kernel in kernels.values():
-            kernel.process.end()
-        session.result.details["sanitizer_seconds"] = round(time.monotonic() - started, 1)
+        session.result.details["sanitizer_seconds"] = round(runs.spent, 1)
     return None
 
 
-def _started(session: Session, kernels: dict[str, KernelProcess], deadline: float) -> list[str]:
-    """Each imports torch anew, which takes seconds. Another check can have the GPU meanwhile."""
-    assert session.gpu is not None
-    session.tidy()
-    session.gate.run(False)
-    session.gate.set_up(True)
-    ready = []
-    for kernel in kernels.values():
-        kernel.deadline = deadline
-        kernel.start("cuda", session.gpu.arch)
-    for tool, kernel in kernels.items():
-        with contextlib.suppress(Decided):
-            session.bring_up(kernel)
-            ready.append(tool)
-    return ready
+class _Runs:
+    """Runs of the tools within one budget of seconds. Waiting for the GPU does not count."""
 
+    def __init__(self, session: Session, budget: float) -> None:
+        self._session, self._budget = session, budget
+        self._started, self._waited = time.monotonic(), session.gate.waited
+        self.outputs: dict[str, str] = {}
 
-def _run(session: Session, tool: str, kernel: KernelProcess, ready: bool) -> Decided | None:
-    trouble = None if ready else "it did not start in time"
-    if ready:
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self._started - (self._session.gate.waited - self._waited)
+
+    def of(
+        self, tools: list[str], inputs: list[Any] | None
+    ) -> dict[str, tuple[list[str], str | None]]:
+        """Each tool's errors, and why it did not finish. No `inputs` means the problem's own."""
+        session = self._session
+        assert session.gpu and session.sanitizer
+        if not tools:
+            return {}
+        # Each imports torch anew, which takes seconds. Other checks can have the memory meanwhile.
+        session.tidy()
+        session.gate.leave()
+        kernels, ready = {}, []
         try:
-            kernel.give(session.reference.inputs(session.seeds[0]))
-            session.tidy()
-            kernel.call(buffers=session.reference.buffers)
-        except Decided as decided:
-            late = decided.result.verdict == "timeout" or decided.result.cause == "stalled"
-            trouble = "its time ran out" if late else decided.result.reason
-    kernel.process.channel.close()
-    output = kernel.process.end(grace=10).output
-    errors, warnings = findings(output)
-    if errors:
-        gap = "The harness looks only at the output, which the fault usually leaves right."
-        category = "out_of_bounds" if tool == "memcheck" else "data_race"
-        reason = f"{tool} reports: {errors[0]}"
-        return Decided("incorrect", category, reason, cause=tool, output=output, harness_gap=gap)
-    if warnings:
-        session.note(f"{tool} warns, which does not count: {warnings[0]}")
-    if trouble := failure(output) or trouble:
-        session.result.details[f"{tool}_output"] = output[-2000:]
-        session.note(f"{tool} did not finish: {trouble.rstrip('.')}.")
-    else:
-        session.result.details.setdefault("sanitizers_passed", []).append(tool)
+            for tool in tools:
+                words = command(session.sanitizer, tool, session.traits.kernels)
+                kernels[tool] = KernelProcess(session.launcher, session.job, words)
+                kernels[tool].deadline = time.monotonic() + self._budget - self.spent
+                kernels[tool].start("cuda", session.gpu.arch)
+            for tool, kernel in kernels.items():
+                with contextlib.suppress(Decided):
+                    session.bring_up(kernel)
+                    ready.append(tool)
+            session.gate.admit(session.share / 8 if inputs else session.share)
+            return {
+                tool: self._run(tool, kernel, tool in ready, inputs, len(tools) - number)
+                for number, (tool, kernel) in enumerate(kernels.items())
+            }
+        finally:
+            for kernel in kernels.values():
+                kernel.process.end()
+
+    def _run(
+        self,
+        tool: str,
+        kernel: KernelProcess,
+        ready: bool,
+        inputs: list[Any] | None,
+        tools_left: int,
+    ) -> tuple[list[str], str | None]:
+        session, trouble = self._session, None if ready else "it did not start in time"
+        if ready:
+            session.gate.step()
+            kernel.deadline = time.monotonic() + (self._budget - self.spent) / tools_left
+            try:
+                kernel.give(inputs or session.reference.inputs(session.seeds[0]))
+                session.tidy()
+                kernel.call(buffers=session.reference.buffers)
+            except Decided as decided:
+                late = decided.result.verdict == "timeout" or decided.result.cause == "stalled"
+                trouble = "its time ran out" if late else decided.result.reason
+        session.gate.pause()
+        kernel.process.channel.close()
+        output = self.outputs[tool] = kernel.process.end(grace=10).output
+        errors, warnings = findings(output)
+        if warnings:
+            session.note(f"{tool} warns, which does not count: {warnings[0]}")
+        trouble = failure(output) or trouble
+        if not (errors or trouble):
+            session.result.details.setdefault("sanitizers_passed", []).append(tool)
+        return errors, trouble
+
+
+def _cut_down(session: Session) -> tuple[list[Any], str] | None:
+    """The first few rows of the inputs, and words for them, if the reference takes them."""
+    if session.size <= _SMALL:
+        return None
+    inputs = session.reference.inputs(session.seeds[0])
+    first = next((tensor for tensor in trees.tensors_in_order(inputs) if tensor.dim()), None)
+    if first is None:
+        return None
+    rows = len(first)
+    fitting = max(2, rows * _SMALL // session.size)
+    is_matrix = first.dim() <= 2 and session.size * _TILE // rows <= 8 * _SMALL
+    kept = max(fitting // _TILE, 1) * _TILE + rows % _TILE if is_matrix else fitting
+    for only_first in (False, True) if kept < rows else ():
+        fewer = shortened(inputs, 0, kept, only_first)
+        with session.reference.tolerant():
+            session.reference.run(fewer)
+            return fewer, f"the first {kept} of the {rows} rows of the inputs"
     return None
+
+
+def _fault(tool: str, error: str, output: str) -> Decided:
+    gap = "The harness looks only at the output, which the fault usually leaves right."
+    category = "out_of_bounds" if tool == "memcheck" else "data_race"
+    return Decided(
+        "incorrect",
+        category,
+        f"{tool} reports: {error}",
+        cause=tool,
+        output=output,
+        harness_gap=gap,
+    )

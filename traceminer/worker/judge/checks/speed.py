@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from typing import Any
 
 from traceminer.worker.judge.checks.integrity import tampering
 from traceminer.worker.judge.mismatch import fault_in
@@ -15,13 +16,11 @@ def timing(session: Session) -> None:
     reference, result = session.reference, session.result
     inputs = reference.inputs(session.seeds[-3])
     session.give(inputs)
+    key = f"milliseconds at {reference.size}"
     with session.gate.alone():
         call = session.kernel.time()
-        model = reference.fresh()
-        given = trees.copied(inputs) if reference.mutated else inputs
-        reference.use_tf32(True)
-        with reference.blamed("forward"):
-            theirs = milliseconds(lambda: model(*given), session.device)
+        if key not in session.known:
+            session.known[key] = _reference_time(session, inputs)
     if call.tampered:
         raise tampering(call.tampered)
     assert session.first is not None
@@ -33,12 +32,23 @@ def timing(session: Session) -> None:
     if session.comparable and not (carries_over or session.stateful or session.random):
         # Only a gross difference counts: library calls may use TF32 while they are timed.
         _still_right(session, session.collect(inputs, session.expect(inputs), call))
-        del inputs, given
+        del inputs
         _still_right(session, session.trial(reference.inputs(session.seeds[-5]), refill=True))
     low, median, high = statistics.quantiles(call.times, n=4, method="inclusive")
     result.runtime_ms, result.runtime_spread_ms = median, high - low
-    result.ref_runtime_ms = statistics.median(theirs)
-    result.speedup = result.ref_runtime_ms / median if median > 0 else None
+    result.ref_runtime_ms = session.known[key]
+    result.speedup = session.known[key] / median if median > 0 else None
+
+
+def _reference_time(session: Session, inputs: list[Any]) -> float:
+    reference = session.reference
+    model, given = (
+        reference.fresh(),
+        trees.copied(inputs) if reference.mutated or trees.has_objects(inputs) else inputs,
+    )
+    reference.use_tf32(True)
+    with reference.blamed("forward"):
+        return statistics.median(milliseconds(lambda: model(*given), session.device))
 
 
 def _still_right(session: Session, trial: Trial) -> None:

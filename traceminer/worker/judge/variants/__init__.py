@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from torch import nn
 
-from traceminer.worker.judge.variants import activations, axes, constants, layout, precision
+from traceminer.worker.judge.variants import activations, axes, constants, layout, precision, steps
 from traceminer.worker.judge.variants.base import OperatorCall, Rewrite, Variant
 
 __all__ = ["Variant", "variants_of"]
@@ -15,6 +15,7 @@ __all__ = ["Variant", "variants_of"]
 # Each is shown every operator call. The likelier mistakes come first.
 PROPOSERS: tuple[Callable[[OperatorCall], Iterable[Variant]], ...] = (
     activations.approximations,
+    steps.modes,
     axes.normalisations,
     axes.reductions,
     constants.epsilons,
@@ -35,8 +36,8 @@ def variants_of(calls: Sequence[OperatorCall], model: nn.Module) -> list[Variant
                 for number, (site, rewrite) in enumerate(variant.sites.items(), 1):
                     does = f"{variant.kernel_does} (in use {number} of {len(variant.sites)})"
                     singly.append(replace(variant, kernel_does=does, sites={site: rewrite}))
-    rounded = _gathered(calls, precision.roundings)
-    return [*together, *rounded, *layout.parameters(model), *singly]
+    rounded, omitted = (_gathered(calls, p) for p in (precision.roundings, steps.omissions))
+    return [*together, *rounded, *layout.parameters(model), *omitted, *singly]
 
 
 def _gathered(
