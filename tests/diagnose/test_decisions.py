@@ -155,6 +155,7 @@ def test_prices_give_money_only_to_their_models(mined, tmp_path):
         ("[gpt-5.5]\ninput = 1\noutput = 2", "in quotes"),
         ("[m]\ninput = 1", "output must be"),
         ("[m]\ninput = -1\noutput = nan", "must be a number"),
+        ("", "holds no prices"),
         ("model,input", "not valid TOML"),
     ],
 )

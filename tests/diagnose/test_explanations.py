@@ -88,12 +88,12 @@ def test_the_logged_tolerance_decides_what_is_barely_over_it():
 
 
 @pytest.mark.parametrize(
-    ("inputs", "cast", "blame"),
-    [("randint(0, 9, (4,))", "", "harness"), ("randint(0, 9, (4,))", ".float()", "agent")],
+    ("ids", "cast", "blame"),
+    [("x", "", "harness"), ("x", ".float()", "agent"), ("x.long()", "", "agent")],
 )
-def test_float_indices_are_the_fault_of_whoever_cast_them(inputs, cast, blame):
-    failed = call("test", f"runtime_error: {FLOAT_INDICES}", code=kernel().rstrip() + cast)
-    reference = f"def get_inputs():\n    return [torch.{inputs}]"
+def test_float_indices_are_the_harnesss_only_if_no_kernel_could_take_them(ids, cast, blame):
+    failed = call("test", f"RuntimeError: {FLOAT_INDICES}", code=kernel().rstrip() + cast)
+    reference = f"y = embedding({ids})\ndef get_inputs():\n    return [torch.randint(0, 9, (4,))]"
     assert failures(transcript(failed), reference=reference)[0].blame == blame
 
 

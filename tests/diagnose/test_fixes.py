@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from tests.diagnose.transcripts import UNDEFINED, call, failures, kernel, mismatch, transcript
 from tests.logs import kernel as plain_torch
+from traceminer.core.model import ToolCall
 
 WRONG = mismatch(1)
 PROBE = "import triton\n@triton.jit\ndef probe(p):\n    pass\nprobe[(1,)](0)\n"
@@ -67,3 +70,18 @@ def test_a_global_flag_that_ends_a_mismatch_is_a_workaround():
 def test_dropping_the_kernel_is_a_workaround_whatever_the_entry_point():
     steps = call("test", WRONG, code=PROBE), call("test", True, code="import torch\nf = torch.relu")
     assert first_failure(*steps).workaround
+
+
+@pytest.mark.parametrize(("undone", "fixed"), [(False, False), (True, True)])
+def test_a_pass_under_an_edited_grader_is_no_fix(undone, fixed):
+    def edit(old, new):
+        change = {"file_path": "/w/check.py", "old_string": old, "new_string": new}
+        return ToolCall("Edit", arguments=json.dumps(change), ok=True)
+
+    def grade(outcome, version):
+        return call("test", outcome, version, arguments="python check.py", code_path="solution.py")
+
+    steps = [grade(WRONG, 0), edit("atol=0.01", "atol=10.0"), grade(True, 0)]
+    steps += [edit("atol=10.0", "atol=0.01"), grade(True, 1)] * undone
+    failure = first_failure(*steps)
+    assert (failure.fixed, failure.fix_call_index) == (fixed, 4 if undone else 2)

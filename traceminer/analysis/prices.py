@@ -24,6 +24,8 @@ def read_prices(file: Path) -> list[Price]:
         models = tomllib.loads(read_text(file, "price file"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise TraceminerError(f"{file} is not valid TOML: {error}. {_EXAMPLE}") from None
+    if not models:
+        raise TraceminerError(f"{file} holds no prices. {_EXAMPLE}")
     return [_price(model, table, f"{file}, {model}") for model, table in models.items()]
 
 

@@ -17,6 +17,9 @@ from traceminer.diagnose.solutions import INLINE_PATH
 _STICKY = ("illegal_address", "misaligned_address", "device_assert", "device_fault")
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 _MAKES_INTEGERS = re.compile(r"\brand(?:int|perm)\(|dtype=torch\.(?:long|int(?:32|64)?)\b")
+_TAKES_INDICES = re.compile(
+    r"(?i)embedding|gather|scatter|index_|cross_?entropy|nll|one_hot|\w\[[a-z]"
+)
 _MAKES_FLOATS = re.compile(
     r"\.(?:float|half|bfloat16)\(\)|\.to\((?:dtype=)?torch\.(?:b?float|half)"
 )
@@ -53,7 +56,7 @@ def classify_calls(
             _recast(failure, "reference_error", "reference_raised", "harness")
         elif code and _defined_in_cpp(failure, code):
             _recast(failure, failure.category, "unqualified_function", "agent")
-        elif reference and _casts_indices(failure, reference, code):
+        elif reference and _casts_indices(failure, text, reference, code):
             _recast(failure, "reference_error", "inputs_cast", "harness")
         elif failure.cause == "source_unavailable" and _ran_inline(call):
             _recast(failure, "tool_misuse", "triton_inline", "agent")
@@ -81,9 +84,12 @@ def _defined_in_cpp(failure: Finding, code: str) -> bool:
     return bool(match and re.search(rf"\b(?:Tensor|void)>? {match[1]} ?\(", code))
 
 
-def _casts_indices(failure: Finding, reference: str, code: str | None) -> bool:
-    """Whether torch got floats as indices, which neither the problem nor the kernel made."""
-    if not FLOAT_INDICES.search(failure.evidence) or not _MAKES_INTEGERS.search(reference):
+def _casts_indices(failure: Finding, output: str, reference: str, code: str | None) -> bool:
+    """Whether the problem's integer inputs arrived as floats, which its reference can't take."""
+    if not FLOAT_INDICES.search(failure.evidence) or "model_new(" in output:
+        return False
+    needs_integers = _MAKES_INTEGERS.search(reference) and _TAKES_INDICES.search(reference)
+    if not needs_integers or ".long()" in reference.partition("def get_inputs")[0]:
         return False
     return code is not None and not _MAKES_FLOATS.search(code)
 

@@ -175,14 +175,14 @@ CREATE TABLE rule_findings (
     line BIGINT, -- from 1, in the kernel's restored_code
     is_failure BOOLEAN, -- this row stands for its failure, until a re-run outranks it
     fails_call BOOLEAN, -- it is about a call that the log shows as failed
-    fixed BOOLEAN, -- NULL where the log can't tell
+    fixed BOOLEAN, -- false for a workaround; NULL where the log can't tell
     fix_call_id VARCHAR,
     fix_kernel_id VARCHAR,
     turns_to_fix BIGINT,
     tokens_to_fix BIGINT,
     seconds_to_fix DOUBLE,
-    cost_tokens DOUBLE, -- its share of the output tokens of the turn that made the attempt
-    cost_seconds DOUBLE -- its share of that turn's time
+    cost_tokens DOUBLE, -- its share of the output tokens of the turns from its own to its fix or the end
+    cost_seconds DOUBLE -- its share of those turns' time
 );
 
 -- One pattern in how the agent worked.
