@@ -197,3 +197,12 @@ def test_robustness_is_noted_and_changes_no_verdict(check):
         "a NaN in the input": "wrong",
         "an infinity in the input": "wrong",
     }
+
+
+def test_timing_does_not_wait_for_a_step_that_leaves_the_gpu_quiet(checks_on_one_gpu):
+    loading, timer = checks_on_one_gpu(), checks_on_one_gpu()
+    assert loading("gate.admit(0.1)")
+    assert timer("held = gate.alone(lambda: True); assert held.__enter__() is False")
+    assert not loading("gate.step()", patience=0.3)
+    assert timer("held.__exit__(None, None, None)")
+    assert loading()

@@ -13,7 +13,7 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 _TURNSTILE, _WORKING, _ADMISSION, _FIRST_SLOT = 0, 1, 2, 8
@@ -32,7 +32,7 @@ class Gate:
     def __init__(self, file: int | None) -> None:
         self._file = file
         self._slots: set[int] = set()
-        self.waited = 0.0  # seconds
+        self.waited = self.waited_for_memory = 0.0  # seconds
 
     def admit(self, share: float) -> None:
         """Wait until this share of the memory is ours, in place of any that we held."""
@@ -41,11 +41,13 @@ class Gate:
             self._lock(self._slots.pop(), fcntl.LOCK_UN)
         if len(self._slots) < wanted:
             self.leave()  # two checks that each wait while holding some would never get on
+            before = self.waited
             with self._timed():
                 self._lock(_ADMISSION, fcntl.LOCK_EX)
                 while not self._take_slots(wanted):
                     time.sleep(0.01)
                 self._lock(_ADMISSION, fcntl.LOCK_UN)
+            self.waited_for_memory += self.waited - before
         self.step()
 
     def leave(self) -> None:
@@ -66,25 +68,35 @@ class Gate:
             self._lock(_TURNSTILE, fcntl.LOCK_UN)
 
     @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        """Hold the GPU alone, so that other checks do not disturb a timing."""
+    def alone(self, is_quiet: Callable[[], bool] = lambda: False) -> Iterator[bool]:
+        """Stop the other checks at their next step. Yields whether all of them have stopped.
+
+        A step can spend seconds on the host, loading a library. It is not waited for once the
+        GPU `is_quiet`, so it may still disturb the timing, and the caller must look for that.
+        """
         self.pause()
         with self._timed():
             self._lock(_TURNSTILE, fcntl.LOCK_EX)
-            self._lock(_WORKING, fcntl.LOCK_EX)
+            while not (stopped := self._try(_WORKING)) and not is_quiet():
+                time.sleep(0.002)
         try:
-            yield
+            yield stopped
         finally:
             self._lock(_WORKING, fcntl.LOCK_SH)
             self._lock(_TURNSTILE, fcntl.LOCK_UN)
 
     def _take_slots(self, wanted: int) -> bool:
         for slot in range(_FIRST_SLOT, _FIRST_SLOT + _SLOTS):
-            if len(self._slots) < wanted and slot not in self._slots:
-                with contextlib.suppress(BlockingIOError, PermissionError):
-                    self._lock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    self._slots.add(slot)
+            if len(self._slots) < wanted and slot not in self._slots and self._try(slot):
+                self._slots.add(slot)
         return len(self._slots) == wanted
+
+    def _try(self, byte: int) -> bool:
+        try:
+            self._lock(byte, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
 
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:

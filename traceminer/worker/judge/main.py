@@ -81,6 +81,7 @@ class Judge:
             )
             result.details["weaknesses"] = weaknesses
         result.details |= {"known": self._known, "waited_seconds": round(self._gate.waited, 1)}
+        result.details["waited_for_memory_seconds"] = round(self._gate.waited_for_memory, 1)
         crowded = self._request["shared"] and self._may_be_crowded(result)
         if kernel := self._session.kernel if self._session else self._kernel:
             kernel.process.end()

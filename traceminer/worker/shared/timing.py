@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 
-_WARM_UPS, _WARM_UP_SECONDS = 3, 0.02
-_FEWEST, _ENOUGH, _MOST = 3, 7, 50
-_SECONDS = 0.25
+_WARM_UPS = 2
+_FEWEST, _ENOUGH, _MOST = 2, 7, 50
+_SECONDS = 0.1
 _STABLE = 0.03  # the interquartile range, as a share of the median
+_QUIET_SECONDS, _PROMPT_SECONDS = 0.01, 0.0005
 
 
 def synchronize(device: torch.device) -> None:
@@ -21,22 +22,30 @@ def synchronize(device: torch.device) -> None:
 
 
 def milliseconds(call: Callable[[], Any], device: torch.device) -> list[float]:
-    started = perf_counter()
-    for _ in range(_WARM_UPS):
-        call()
-        synchronize(device)
-        if perf_counter() - started > _WARM_UP_SECONDS:
-            break
+    """Repeat until the median is stable. The caller has made the first, slow, call already."""
     measure = _gpu_clock(device) if device.type == "cuda" else _cpu_clock
     times: list[float] = []
     started = perf_counter()
     while len(times) < _FEWEST or (len(times) < _MOST and perf_counter() - started < _SECONDS):
         times.append(measure(call))
-        if len(times) >= _ENOUGH:
-            low, median, high = statistics.quantiles(times, n=4)
+        if len(times) >= _WARM_UPS + _ENOUGH:
+            low, median, high = statistics.quantiles(times[_WARM_UPS:], n=4)
             if high - low <= _STABLE * median:
                 break
-    return times
+    return times[min(_WARM_UPS, len(times) - _FEWEST) :]
+
+
+def is_quiet(device: torch.device) -> bool:
+    """Whether tiny launches come straight back. Another process's work holds each up."""
+    counter = torch.empty(1, device=device)
+    started = last = perf_counter()
+    while last - started < _QUIET_SECONDS:
+        counter.zero_()
+        synchronize(device)
+        before, last = last, perf_counter()
+        if last - before > _PROMPT_SECONDS:
+            return False
+    return True
 
 
 def _cpu_clock(call: Callable[[], Any]) -> float:

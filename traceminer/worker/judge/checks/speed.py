@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 import statistics
+from collections.abc import Callable
 from typing import Any
 
 from traceminer.worker.judge.checks.integrity import tampering
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.session import Session, Trial
 from traceminer.worker.shared import trees
-from traceminer.worker.shared.timing import milliseconds
+from traceminer.worker.shared.timing import is_quiet, milliseconds
+
+_JITTER_MS = 0.03
 
 
 def timing(session: Session) -> None:
     reference, result = session.reference, session.result
     inputs = reference.inputs(session.seeds[-3])
     session.give(inputs)
-    key = f"milliseconds at {reference.size}"
-    with session.gate.alone():
+    call = session.call(harness=True)  # under these settings, libraries load other kernels
+
+    def time_kernel() -> list[float]:
+        nonlocal call
         call = session.kernel.time()
-        if key not in session.known:
-            session.known[key] = _reference_time(session, inputs)
+        return call.times
+
+    _undisturbed(session, time_kernel)
+    key = f"milliseconds at {reference.size}"
+    if key not in session.known:
+        session.known[key] = _reference_time(session, inputs)
     if call.tampered:
         raise tampering(call.tampered)
     assert session.first is not None
@@ -48,7 +58,21 @@ def _reference_time(session: Session, inputs: list[Any]) -> float:
     )
     reference.use_tf32(True)
     with reference.blamed("forward"):
-        return statistics.median(milliseconds(lambda: model(*given), session.device))
+        model(*given)
+        measure = functools.partial(milliseconds, lambda: model(*given), session.device)
+        return statistics.median(_undisturbed(session, measure))
+
+
+def _undisturbed(session: Session, measure: Callable[[], list[float]]) -> list[float]:
+    """Measure as soon as the GPU is quiet, and again with all others stopped if it was not."""
+    quiet = functools.partial(is_quiet, session.device)
+    with session.gate.alone(quiet) as all_stopped:
+        times = measure()
+        steady = statistics.median(times) <= 1.1 * min(times) + _JITTER_MS
+        if all_stopped or (steady and (quiet() or quiet())):
+            return times
+    with session.gate.alone():
+        return measure()
 
 
 def _still_right(session: Session, trial: Trial) -> None:
