@@ -133,9 +133,7 @@ def test_how_a_log_was_saved_changes_nothing(tmp_path, name, how):
 
 
 @pytest.mark.parametrize("name", CHECKS)
-def test_a_log_that_was_misread_gives_the_right_value(db, name, request):
-    if name == "kernelbench-modal-errors":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="no rule knows Modal's messages"))
+def test_a_log_that_was_misread_gives_the_right_value(db, name):
     db.ingest(*(path for path in (FAULTS / name).iterdir() if path.is_dir()))
     values = {path.stem: path.read_text() for path in (FAULTS / name).glob("*.py")}
     assert db.query(CHECKS[name], **values).rows() == [(True,)]

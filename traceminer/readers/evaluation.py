@@ -42,6 +42,9 @@ def evaluation_call(
     call.runtime_ms = positive(evaluation.get("runtime"))
     call.ref_runtime_ms = positive(evaluation.get("ref_runtime"))
     metadata = as_dict(evaluation.get("metadata"))
+    if "gpu_error" in metadata:  # on Modal, an exception's type and message are logged apart
+        metadata = dict(metadata)
+        metadata["cuda_error"] = f"{metadata.pop('gpu_error')}: {metadata.pop('error_message', '')}"
     keys = [key for key in _ERRORS if key in metadata]
     keys += [key for key in metadata if key not in _ERRORS + _NOT_ABOUT_THE_VERDICT]
     lines = [f"{key}: {_shown(metadata[key])}" for key in keys if metadata[key] is not None]

@@ -58,7 +58,7 @@ RULES = (
         r"|Found no NVIDIA driver|not compiled with CUDA enabled|CUDA is not avail"
         r"|driver version is insufficient|NVIDIA driver on your system is too old"
         r"|Driver/library version mismatch|CUDA driver initialization failed|0 active drivers"
-        r"|Tried to instantiate dummy base class"
+        r"|Tried to instantiate dummy base class|GPU not attached to container"
         r"|busy or unavailable|CUDA error: (?:initialization error|system not yet initialized)"
         r"|Cannot re-initialize CUDA in forked|CUDA unknown error|couldn't communicate with the NV",
     ),
@@ -68,6 +68,7 @@ RULES = (
         r"|environment variable (?:RANK|WORLD_SIZE|MASTER_ADDR)|KeyError: '(?:LOCAL_)?RANK'"
         r"|The task needs several GPUs",
     ),
+    _rule("no_result", r"Future was None - evaluation did not complete"),  # KernelBench on Modal
     _rule("no_network", r"Network is unreachable|failure in name resolution"),
     _rule("hardware_fault", r"uncorrectable (?:ECC|NVLink) error|fallen off the bus|GPU is lost"),
     _rule(
@@ -87,6 +88,7 @@ RULES = (
     _rule(
         "no_result",
         r"(?:eval|evaluator|evaluation|eval_kernel_against_ref) returned None|NoneEvalResult"
+        r"|'NoneType' object has no attribute 'metadata'"
         r"|persistent build/lock contention|No evaluation results",
         "unknown",
     ),
