@@ -127,6 +127,14 @@ def test_a_rewrite_is_no_pair(db, logs, tmp_path):
     assert (len(db.query("fixes")), exported(db, tmp_path)) == (1, [])
 
 
+def test_a_fix_of_plain_pytorch_is_not_trained_on(db, logs, tmp_path):
+    failed = "run_correctness", plain_torch("x * 3"), MISMATCH
+    trajectory(logs, [failed, ("submit_kernel", plain_torch(), None)])
+    db.ingest(logs, jobs=1)
+    assert [pair["fix_has_shortcut"] for pair in exported(db, tmp_path)] == [True]
+    assert exported(db, tmp_path, layout="chat") == []
+
+
 def test_trl_layouts_train_only_on_kernels_not_known_to_be_wrong(mined, tmp_path):
     assert len(exported(mined, tmp_path, layout="chat")) == 2
     ((request, answer),) = (

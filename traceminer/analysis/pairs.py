@@ -113,8 +113,9 @@ def write_fixes(
     written = 0
     with replacing(file) as draft, draft.open("w", encoding="utf-8") as stream:
         for pair in fix_pairs(connection, where, proved=proved, max_changed=max_changed):
-            # A kernel that now builds and is still wrong is a fix, but no answer to train on.
-            if layout == "pairs" or pair["fix_correct"] is not False:
+            # A kernel that is still wrong, or still a shortcut, is no answer to train on.
+            is_answer = pair["fix_correct"] is not False and not pair["fix_has_shortcut"]
+            if layout == "pairs" or is_answer:
                 stream.write(json.dumps(_LAYOUTS[layout](pair)) + "\n")
                 written += 1
     return written

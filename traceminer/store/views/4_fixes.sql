@@ -23,6 +23,7 @@ SELECT
     finding_id, f.transcript_id, category, cause, blame, basis, evidence, explanation,
     f.call_id, f.kernel_id, fix_call_id, f.fix_kernel_id, turns_to_fix, tokens_to_fix, seconds_to_fix,
     c.purpose AS fix_check, -- compile, test or submit: the check that the fix passed
+    coalesce(has_shortcut, false) AS fix_has_shortcut, -- one that the failed kernel had too, such as being plain PyTorch
     later.verdict AS fix_verdict, -- of the fixed kernel's re-run
     CASE
         WHEN later.verdict <> 'inconclusive' THEN later.verdict = 'correct'
@@ -37,7 +38,7 @@ LEFT JOIN passed ON (passed.transcript_id, passed.fix_kernel_id) = (f.transcript
 LEFT JOIN verdicts earlier ON earlier.transcript_id = f.transcript_id AND earlier.kernel_id = f.kernel_id
 LEFT JOIN verdicts later ON later.transcript_id = f.transcript_id AND later.kernel_id = f.fix_kernel_id
 WHERE fixed AND f.kernel_id <> f.fix_kernel_id AND blame = 'agent'
-    AND scratch IS NOT true AND has_shortcut IS NOT true;
+    AND scratch IS NOT true;
 
 -- A kernel with a formatting slip, such as a Markdown fence, and what is known of it without the slip.
 CREATE OR REPLACE VIEW mended_kernels AS
