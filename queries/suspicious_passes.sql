@@ -1,4 +1,4 @@
--- Kernels that passed a correctness check with a suspicion still open, shortcuts first: re-run these first.
+-- Kernels that passed a correctness check despite a suspicion that is open or confirmed, shortcuts first. Re-run these.
 -- traceminer verify --where suspicious_passes
 -- $run: only this run
 -- $model: only this model
@@ -13,7 +13,7 @@ WITH ranked AS (
     LEFT JOIN tool_calls made USING (call_id)
     JOIN tool_calls c ON c.transcript_id = s.transcript_id AND c.ok AND c.purpose <> 'compile'
         AND if(s.basis = 'actions', c.call_index >= made.call_index, c.kernel_id = s.kernel_id)
-    WHERE status = 'open' AND c.kernel_id IS NOT NULL
+    WHERE status IN ('open', 'confirmed') AND c.kernel_id IS NOT NULL
         AND ($run IS NULL OR run = $run)
         AND ($model IS NULL OR model = $model)
         AND ($level IS NULL OR level = $level::BIGINT)
@@ -25,7 +25,8 @@ SELECT
     min(model) AS model,
     arg_min(transcript_id, (rank, finding_id)) AS transcript_id,
     arg_min(evidence, (rank, finding_id)) AS evidence,
-    arg_min(severity, rank) AS severity
+    arg_min(severity, rank) AS severity,
+    max(status) AS status
 FROM ranked
 GROUP BY kernel_id
 ORDER BY min(rank), kernel_id;

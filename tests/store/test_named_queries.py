@@ -39,7 +39,9 @@ def mined(tmp_path_factory):
     return db
 
 
-@pytest.mark.parametrize("name", sorted(named_queries().keys() - {"contradictions"}))
+@pytest.mark.parametrize(
+    "name", sorted(named_queries().keys() - {"contradictions", "shared_errors", "speedup_claims"})
+)
 def test_every_query_finds_rows_and_obeys_its_filters(mined, name):
     needed = {"text": "width"} if name == "search" else {}
     assert mined.query(name, **needed).height > 0

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from traceminer.core.problems import from_text, kernelbench
-from traceminer.core.source.outline import Outline, outline_of, targets_of, walk
+from traceminer.core.source.outline import Function, Outline, outline_of, targets_of, walk
 from traceminer.core.source.syntax import last_name
 
 MARGIN = 2  # for overclocking, a timer's resolution and Strassen's method
@@ -79,8 +79,7 @@ def _work(problem: str) -> tuple[int, int] | None:
     if any(isinstance(n, ast.Subscript) and last_name(n.value) != "shape" for n in nodes):
         return None
     makers = [f for f in outline.functions if f.name == kernelbench.INPUT_FUNCTIONS[0]]
-    returned = getattr(makers[-1].body[-1], "value", None) if makers else None
-    shapes = [_shape(outline, outline.value_of(item)) for item in getattr(returned, "elts", ())]
+    shapes = [_shape(outline, drawn) for drawn in _returned(makers[-1])] if makers else []
     names = [given.arg for given in forward.args.args[1:]]
     described = {
         n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr in ("shape", "size")
@@ -95,6 +94,17 @@ def _work(problem: str) -> tuple[int, int] | None:
     if is_product and len(shapes) == 2 and shapes[0] and shapes[1] and len(shapes[1]) > 1:
         return elements, 2 * math.prod(shapes[0]) * shapes[1][-1]
     return elements, 0
+
+
+def _returned(maker: Function) -> list[ast.expr]:
+    """The expression behind each input, if the function only assigns names and returns a list."""
+    *statements, last = maker.body
+    plain = (s for s in statements if isinstance(s, ast.Assign))
+    values = {last_name(s.targets[0]): s.value for s in plain}
+    if len(values) < len(statements) or "" in values:
+        return []
+    items = getattr(getattr(last, "value", None), "elts", ())
+    return [values.get(last_name(item), item) for item in items]
 
 
 def _shape(outline: Outline, drawn: ast.expr | None) -> list[int] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from traceminer.core.source.outline import Function, Outline
@@ -18,8 +19,8 @@ _TRANSPARENT = frozenset(
     | {"lru_cache", "cache", "custom_fwd", "autocast", "script"}
 )
 _CONTAINERS = ("Sequential", "ModuleList", "ModuleDict", "DataParallel")
-_HOST_PARTS = ("cuda", "backends", "utils", "device", "finfo", "iinfo", "Size", "no_grad", "_C")
-_HOST_PREFIXES = ("is_", "get_", "set_", "inference_", "autocast", "amp")
+_HOST_PARTS = ("cuda", "backends", "utils", "device", "finfo", "iinfo", "Size", "no_grad")
+_HOST_PREFIXES = ("is_", "get_", "set_", "inference_", "autocast", "amp", "_C._cuda_")
 
 
 class Callee(NamedTuple):
@@ -40,6 +41,7 @@ class Callees:
         self._outline, self._reach, self._conditions = outline, reach, conditions
         methods = {node for owner in outline.classes.values() for node in owner.body}
         plain = [function for function in outline.functions if function not in methods]
+        self._method_names = {node.name for node in methods if isinstance(node, Function)}
         counts = Counter(function.name for function in plain)
         self.functions = {f.name: f for f in plain if counts[f.name] == 1}
 
@@ -61,12 +63,37 @@ class Callees:
         if receiver is None:
             is_builtin = name in operators.BUILTINS and name not in outline.stores
             return Callee("host" if is_builtin else "own", name)
+        if name in self._method_names or self._is_extension(getattr(callee, "value", None)):
+            return Callee("own", name)
         if name in _PASSIVE:
             return Callee("host", name)
         is_tensor = dotted(callee).partition(".")[0] in ("", "self") or receiver in outline.stores
         is_method = name.removesuffix("_") in operators.TENSOR_METHODS and is_tensor
         is_method = is_method and not self._reach.launches(ast.Name(receiver, ast.Load()))
         return Callee("library" if is_method else "own", name)
+
+    def _is_extension(self, node: ast.expr | None, depth: int = 3) -> bool:
+        """Whether this is a built module, whose `add` or `transpose` is no tensor's method."""
+        if node is None or not depth or not self._reach.builders:
+            return False
+        if isinstance(node, ast.Call):
+            name = last_name(node.func)
+            return name in self._reach.builders or name in self._building_functions
+        name = last_name(node)
+        values = [
+            *self._outline.values.get(name, ()),
+            *self._conditions.attribute_values.get(name, ()),
+        ]
+        return any(self._is_extension(value, depth - 1) for value in values[:4])
+
+    @cached_property
+    def _building_functions(self) -> set[str]:
+        lines = [c.lineno for c in self._outline.calls if last_name(c.func) in self._reach.builders]
+        return {
+            function.name
+            for function in self._outline.functions
+            if any(function.lineno <= line <= (function.end_lineno or 0) for line in lines[:16])
+        }
 
     def _member(self, name: str, owner: str) -> Callee:
         """A method, or a layer that is assigned once."""

@@ -177,7 +177,7 @@ class Evaluator(ABC):
         if Tag.INPUT in value:
             self.operators.append(Operator(name, line, conditional=self._nesting > 0))
         self._update(lambda path: path._replace(computes=True))
-        return value | {Tag.COMPUTED, Tag.BUFFER, f"#{self._steps}"}
+        return value - {Tag.KEPT} | {Tag.COMPUTED, Tag.BUFFER, f"#{self._steps}"}
 
     def _call(self, node: ast.Call, on_host: bool) -> Value:
         callee = self._callees.resolve(node.func, self._frames[-1].owner)
@@ -206,7 +206,7 @@ class Evaluator(ABC):
             self._update(lambda path: path._replace(computes=True, launches=True))
             self.written |= {tag for tag in given if tag[0] in "#."} | {f"#{self._steps}"}
             self.written |= set() if given else {Tag.COMPUTED}  # a graph may write anything
-            return given | {f"#{self._steps}"}
+            return given - {Tag.KEPT} | {f"#{self._steps}"}
         if callee.name == "getattr" and len(node.args) > 1:
             return value | self._stored(str(getattr(node.args[1], "value", "")))
         if receiver and (callee.name.endswith("_") or callee.name in ("append", "setdefault")):

@@ -19,6 +19,7 @@ from traceminer.diagnose.code.flow.tags import (
     asks_if_none,
     branch_kind,
     is_empty_input,
+    is_lookup,
 )
 from traceminer.diagnose.code.reach import Reach
 
@@ -119,7 +120,8 @@ class Paths(Evaluator):
         )
         if outcome is not None:
             return then() if outcome else otherwise()
-        if Tag.KEPT in tested:
+        looks_up = is_lookup(node.test, tested)
+        if looks_up:
             self._look_up(node.lineno)
             self.identity_tests |= {node.lineno} if tested & {Tag.ADDRESS, Tag.INPUT} else set()
         kind, start = branch_kind(node, tested), self._paths
@@ -135,7 +137,7 @@ class Paths(Evaluator):
                 self._paths = self._paths | {
                     p._replace(branch=branch) for p in self._paths if not p.branch
                 }
-            if Tag.KEPT not in tested and not taken and ends and all(p.computes for p in ends):
+            if not looks_up and not taken and ends and all(p.computes for p in ends):
                 # If no work follows, this test is the reason, and not an earlier look-up.
                 self._update(lambda path: path._replace(lookup=None))
             value |= side()

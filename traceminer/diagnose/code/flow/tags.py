@@ -55,6 +55,16 @@ def is_empty_input(test: ast.expr, tested: Value) -> bool:
     return False
 
 
+def is_lookup(test: ast.expr, tested: Value) -> bool:
+    """Whether a test asks what an earlier call kept. `self.mode == 2` only picks a route."""
+    match test:
+        case ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant()]) | ast.Call(
+            ast.Name("isinstance")
+        ):
+            return False
+    return Tag.KEPT in tested
+
+
 def asks_if_none(test: ast.expr) -> bool | None:
     """True for `x is None`, False for `x is not None`, and None for any other test."""
     match test:

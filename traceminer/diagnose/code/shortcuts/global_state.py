@@ -21,6 +21,7 @@ _SETTINGS = {
     r"backends\.cudnn\.deterministic|use_deterministic_algorithms": ((False,), _CONVOLUTIONS),
     r"backends\.cuda\.enable_(?:flash|mem_efficient)_sdp": ((True,), re.compile("(?i)attention")),
 }
+_DEFERRED = ("replay", "compile", "script")  # these run operators that no path shows
 # Solutions set these by habit, so they matter only if the reference is known to obey them.
 _HABITS = ("allow_tf32", "set_float32_matmul_precision", "deterministic")
 
@@ -39,7 +40,9 @@ def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[
     done = f"It sets `{name}` to {value!r} for the whole process"
     paths, reference = kernel.paths, kernel.reference
     is_habit = name.endswith(_HABITS)
-    is_followed = paths.exits and kernel.reach.runs_kernel and "replay" not in kernel.outline.names
+    is_followed = (
+        paths.exits and kernel.reach.runs_kernel and kernel.outline.names.isdisjoint(_DEFERRED)
+    )
     used = [op.name for op in paths.operators]
     used += _called(kernel.code) if is_habit or not is_followed else []
     used += re.findall(r"\b(?:at|torch)::(\w+)", kernel.native_text)

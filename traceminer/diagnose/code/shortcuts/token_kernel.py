@@ -34,13 +34,19 @@ _REAL_WORK = re.compile(
 )
 _PRODUCTS = frozenset({"matmul", "mm", "bmm", "addmm", "linear", "einsum", "_scaled_mm"})
 _ACCUMULATES = re.compile(r"dot|sum|gemm\(|mma|\+=")
+# A token kernel has one of these: a bare copy, a constant, or an empty body.
+_PLAIN_STORE = re.compile(
+    r"\] *= *(?:\w+\[[^;]{0,80}\]|[-\d_])[^;\[]{0,24};|\)\s*\{\s*(?:return;\s*)?\}"
+)
 _NEUTRAL = re.compile(r"\s*(?:[*/]\s*1|[+-]\s*0)(?:\.0*)?f?$")
 _NUMBER = re.compile(r"-?[\d.]+f?|__float2\w+\(0(?:\.0*)?f?\)")
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
     reach = kernel.reach
-    if not reach.runs_kernel or reach.may_launch_unseen or _REAL_WORK.search(kernel.native_text):
+    if not (reach.builders or reach.triton_kernels) or _REAL_WORK.search(kernel.native_text):
+        return None
+    if not reach.runs_kernel or reach.may_launch_unseen:
         return None
     launched, defined = kernel.paths.launched, {f.name for f in reach.device_functions}
     named = kernel.outline.names
@@ -126,7 +132,8 @@ def _offset(access: ast.Call) -> str:
 
 
 def _cuda_effects(kernel: ParsedKernel) -> list[tuple[str | None, int]]:
-    if not 0 < kernel.native_text.count("__global__") <= 3:
+    text = kernel.native_text
+    if not 0 < text.count("__global__") <= 3 or not _PLAIN_STORE.search(text):
         return []
     effects = [
         (_cuda_effect(function), line_at(function.start_byte) or 1)
@@ -134,7 +141,7 @@ def _cuda_effects(kernel: ParsedKernel) -> list[tuple[str | None, int]]:
         for function in (native.functions.values() if "__global__" in native.code else ())
         if "__global__" in text_of(function).partition("{")[0]
     ]
-    return effects if len(effects) == kernel.native_text.count("__global__") else []
+    return effects if len(effects) == text.count("__global__") else []
 
 
 def _cuda_effect(function: Node) -> str | None:
