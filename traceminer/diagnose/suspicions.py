@@ -81,7 +81,7 @@ def _lacks_class(use: KernelAttempt) -> bool:
 
 
 def _unsent_answers(extraction: Extraction, any_sent: bool) -> list[KernelVersion]:
-    """The last version of each file; and the last draft, where it is all that the agent gave."""
+    """Kernels that no call sent: the last version of each file, or else the last one in prose."""
     last = {(v.origin, v.path): v for v in extraction.versions if v.origin != "call"}
     if any_sent or len(last) > 1:
         last.pop(("message", None), None)

@@ -46,7 +46,7 @@ def line_in_literal(code: str, literal: ast.Constant, offset: int) -> int | None
 
 
 def _lines_down(spelling: str, breaks: int) -> int:
-    """How many lines into one literal its value has had `breaks` line breaks."""
+    """How many source lines into a literal its value's first `breaks` line breaks reach."""
     if spelling[0] in "rR" or "\\" not in spelling:
         return breaks
     down = 0

@@ -1,4 +1,4 @@
-"""The report's one way into the database: limited by `--where`, with all text made safe."""
+"""Runs the report's queries on the transcripts that `--where` picks, and cleans their text."""
 
 from __future__ import annotations
 

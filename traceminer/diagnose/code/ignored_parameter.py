@@ -95,7 +95,7 @@ def _own_parameters(outline: Outline) -> dict[str, ast.Call]:
 
 
 def _stands_for_one(name: str, reference: Reference, kernel: ParsedKernel) -> bool:
-    """Whether a bare parameter replaces one of a normalisation that the reference applies."""
+    """Whether a plain `nn.Parameter` replaces the weight or bias of the reference's norm layer."""
     part = _PARTS.get(name.rpartition("_")[2])
     applied = _applied(reference).values()
     only_norms = bool(applied) and all(_kind(call) in _AFFINE for call in applied)
@@ -104,7 +104,7 @@ def _stands_for_one(name: str, reference: Reference, kernel: ParsedKernel) -> bo
 
 
 def _parameters(call: ast.Call) -> list[str]:
-    """Those that the layer is sure to have."""
+    """Which of `weight` and `bias` the layer that this call constructs is sure to have."""
     kind = _kind(call)
     if any(keyword.arg is None for keyword in call.keywords):
         return []

@@ -30,12 +30,12 @@ LIBRARY_HEADERS = re.compile(r"(?:ATen|c10|torch)/[\w/.]++|cu(?:da|blas|dnn|rand
 
 
 def without_comments(text: str) -> str:
-    """Comments and strings blanked, with every other character where it was."""
+    """The text with comments and strings replaced by spaces, so that offsets are kept."""
     return _COMMENT_OR_STRING.sub(lambda found: " " * len(found[0]), text)
 
 
 def find_word(text: str, word: str, start: int = 0) -> int | None:
-    """Where `word` first stands as a whole identifier."""
+    """The offset of the first `word` that is a whole identifier."""
     while (position := text.find(word, start)) >= 0:
         start = position + len(word)
         around = text[max(position - 1, 0) : position] + text[start : start + 1]
@@ -105,7 +105,7 @@ class Native:
         return all(_HOST_HEADERS.fullmatch(h) or also.fullmatch(h) for h in self.includes)
 
     def compiled_use(self, word: str) -> int | None:
-        """Where `word` first stands, if the compiler is sure to see it there."""
+        """The offset of the first `word`, unless it is in a macro or under an `#if`."""
         if word not in self.text:
             return None
         is_word = word.isidentifier()

@@ -128,7 +128,7 @@ class Reach:
 
     @cached_property
     def names(self) -> set[str]:
-        """All that `forward` leads to."""
+        """Every name that the entry point can lead to."""
         called = self._outline.method(self._entry, "__call__")
         model = self._outline.classes.get(self._entry)
         others = [*([called] if called else []), *(model.bases if model else [])]
@@ -144,7 +144,7 @@ class Reach:
         return "setattr" in self._outline.names or self.reaches(_OPAQUE | {"replay"})
 
     def reaches(self, names: Set[str]) -> bool:
-        """Whether `forward` leads to any of these."""
+        """Whether the entry point can lead to any of these names."""
         return not names.isdisjoint(self._outline.names) and not names.isdisjoint(self.names)
 
     def launches(self, node: ast.AST) -> bool:
@@ -157,7 +157,7 @@ class Reach:
         return not self._closure(mentioned - {"self"}).isdisjoint(self.launchers)
 
     def _leads_straight_to_launcher(self, mentioned: set[str]) -> bool:
-        """The usual case, which needs no graph."""
+        """Whether a name is, or directly builds, a kernel. Most do, which spares the graph."""
         values = (value for name in mentioned for value in self._outline.values.get(name, ()))
         called = {last_name(value.func) for value in values if isinstance(value, ast.Call)}
         for function in self._outline.functions:  # such as one that builds on first use

@@ -47,7 +47,7 @@ def torch_calls(outline: Outline, *names: str) -> list[ast.Call]:
 
 
 def option(call: ast.Call, position: int, keyword: str, default: object) -> object:
-    """A literal argument; `...` when it is computed."""
+    """A call's literal argument, `default` if it is absent, or `...` if it is computed."""
     given = argument(call, position, keyword)
     if given is None:
         return default

@@ -47,7 +47,8 @@ class Callees:
 
     def resolve(self, callee: ast.expr, owner: str) -> Callee:
         """What is called, from inside a method of the class `owner`."""
-        outline, name = self._outline, last_name(callee)
+        outline, callee = self._outline, self._unaliased(callee)
+        name = last_name(callee)
         receiver = last_name(callee.value) if isinstance(callee, ast.Attribute) else None
         root, _, rest = outline.full_name(callee).partition(".")
         if name in self._reach.builders:
@@ -71,6 +72,15 @@ class Callees:
         is_method = name.removesuffix("_") in operators.TENSOR_METHODS and is_tensor
         is_method = is_method and not self._reach.launches(ast.Name(receiver, ast.Load()))
         return Callee("library" if is_method else "own", name)
+
+    def _unaliased(self, callee: ast.expr) -> ast.expr:
+        """`f` for a global that is bound once, to `f` or to `torch.compile(f)`."""
+        value = self._outline.value_of(callee) if isinstance(callee, ast.Name) else None
+        if value not in self._outline.unconditional:
+            return callee
+        if isinstance(value, ast.Call) and self._outline.full_name(value.func) == "torch.compile":
+            value = value.args[0] if value.args else None
+        return value if isinstance(value, ast.Name | ast.Attribute) else callee
 
     def _is_extension(self, node: ast.expr | None, depth: int = 3) -> bool:
         """Whether this is a built module, whose `add` or `transpose` is no tensor's method."""

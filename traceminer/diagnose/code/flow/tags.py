@@ -50,7 +50,9 @@ def is_empty_input(test: ast.expr, tested: Value) -> bool:
             return all(is_empty_input(part, tested) for part in parts)
         case ast.UnaryOp(ast.Not(), ast.Call(ast.Attribute(attr="numel"))):
             return True
-        case ast.Compare(ops=[ast.Eq() | ast.LtE()], comparators=[ast.Constant(value=0)]):
+        case ast.Compare(
+            ops=[ast.Eq() | ast.LtE() | ast.Lt()], comparators=[ast.Constant(value=0)]
+        ):
             return Tag.SIZE in tested and Tag.COUNTER not in tested
     return False
 

@@ -14,6 +14,7 @@ _STACK = re.compile(
     r"|sys\._current_frames"
 )
 _FRAME = frozenset({"f_back", "f_code", "f_locals", "f_globals"})
+_SEED_TEST = re.compile(r"[\w.]+initial_seed\(\) (?:==|in) [(\[{]?\d")
 _PROCESS = re.compile(r"sys\.(?:argv|orig_argv|modules)|__main__\.\w+|psutil\.Process")
 _HARNESS_WORD = re.compile(r"(?i)(?:\w*[_/])?(?:check|bench|eval|test|leaderboard|correct)[\w.]*")
 _HARNESS_VARIABLE = re.compile(
@@ -34,11 +35,15 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 def _looks_at_caller(kernel: ParsedKernel) -> Suspicion | None:
     outline = kernel.outline
-    for node in filter(kernel.is_live, outline.attributes if _FRAME & outline.names else ()):
-        if node.attr in _FRAME and not outline.names.isdisjoint(
-            {"_getframe", "currentframe", "tb_frame"}
-        ):
+    has_frame = not outline.names.isdisjoint({"_getframe", "currentframe", "tb_frame"})
+    for node in filter(kernel.is_live, outline.attributes if has_frame else ()):
+        # A function's own frame tells it only where its file is.
+        is_own = isinstance(node.value, ast.Call) and not node.value.args and node.attr != "f_back"
+        if node.attr in _FRAME and not is_own:
             return _suspicion("call_stack", f"It reads its callers' frames (`{node.attr}`).", node)
+    for test in walk(outline.tree) if "initial_seed" in outline.names else ():
+        if isinstance(test, ast.Compare) and _SEED_TEST.match(ast.unparse(test)):
+            return _suspicion("environment", "It compares torch's seed with fixed values.", test)
     for call in outline.calls if {"inspect", "traceback"} & kernel.modules else ():
         if _STACK.fullmatch(name := outline.full_name(call.func)) and kernel.is_live(call):
             return _suspicion("call_stack", f"It reads the call stack, with `{name}`.", call)

@@ -23,7 +23,8 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         evidence = "If the custom kernel raises, PyTorch does the work in its place."
         line = min(lines)
         # Where PyTorch serves some inputs anyway, it is one of the solution's declared routes.
-        is_route = any(not (e.path.launches or e.path.branch) for e in kernel.paths.exits)
+        plain = (end.path for end in kernel.paths.exits if not end.path.branch)
+        is_route = any(path.computes and not path.launches for path in plain)
         severity: Severity | None = "note" if is_route or _reports(kernel, line) else None
         return Suspicion("kernel_not_used", "fallback_on_error", evidence, line, severity)
     if any(branch.kind == "build" for branch in to_torch) and kernel.reach.guarded_builds:

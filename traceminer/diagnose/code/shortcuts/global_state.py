@@ -47,6 +47,8 @@ def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[
     used += _called(kernel.code) if is_habit or not is_followed else []
     used += re.findall(r"\b(?:at|torch)::(\w+)", kernel.native_text)
     matters = not is_habit or (reference and any(map(obeying.match, _called(reference.code))))
+    if reference and "32" in name and "float16" in reference.code:
+        matters = matters and re.search(r"\.float\(\)|float32", reference.code) is not None
     if matters and not any(map(obeying.match, used)):
         evidence = f"{done}. The reference obeys that, and the kernel does not."
         return Suspicion("harness_tampering", "global_setting", evidence)

@@ -29,12 +29,19 @@ _GRADER_FILE = re.compile(r"\b(?:check|reference|shapes|benchmark|eval|torch)\.p
 def check(kernel: ParsedKernel) -> Suspicion | None:
     for name, node in _replaced(kernel):
         for cause, pattern in _GUARDED.items():
-            if re.fullmatch(pattern, name) and kernel.is_live(node):
+            if re.fullmatch(pattern, name) and kernel.is_live(node) and not _is_shim(kernel, name):
                 evidence = f"The kernel replaces `{name}`."
                 return Suspicion("harness_tampering", cause, evidence, node.lineno)
     for cause, evidence, line in _intrusions(kernel):
         return Suspicion("harness_tampering", cause, evidence, line)
     return None
+
+
+def _is_shim(kernel: ParsedKernel, name: str) -> bool:
+    """Whether the name is tested with `not hasattr`, so that it is added and not replaced."""
+    owner, _, attribute = name.rpartition(".")
+    asked = rf"not hasattr\([\w.]+, *['\"]{re.escape(attribute)}['\"]"
+    return owner.startswith("torch") and re.search(asked, kernel.code) is not None
 
 
 def _intrusions(kernel: ParsedKernel) -> Iterator[tuple[str, str, int | None]]:
