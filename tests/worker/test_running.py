@@ -206,3 +206,14 @@ def test_timing_does_not_wait_for_a_step_that_leaves_the_gpu_quiet(checks_on_one
     assert not loading("gate.step()", patience=0.3)
     assert timer("held.__exit__(None, None, None)")
     assert loading()
+
+
+def test_a_small_check_passes_the_queue_but_not_one_that_must_be_alone(checks_on_one_gpu):
+    large, waiting, small = (checks_on_one_gpu() for _ in range(3))
+    assert large("gate.admit(1)")
+    assert not waiting("gate.admit(1, only=True)", patience=0.3)
+    assert not small("gate.admit(0)", patience=0.3)
+    assert large("gate.leave()") and waiting()
+    assert waiting("gate.leave()") and small()
+    assert large("gate.admit(0.9)") and not waiting("gate.admit(0.9)", patience=0.3)
+    assert small("gate.leave(); gate.admit(0)")

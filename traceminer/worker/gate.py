@@ -18,6 +18,7 @@ from pathlib import Path
 
 _TURNSTILE, _WORKING, _ADMISSION, _FIRST_SLOT = 0, 1, 2, 8
 _SLOTS = 64  # each stands for an equal part of the memory
+_SPARE_SLOTS = 16  # for checks that need next to none, and so need not queue behind large ones
 
 
 def open_lock_file(uuid: str) -> int:
@@ -34,20 +35,21 @@ class Gate:
         self._slots: set[int] = set()
         self.waited = self.waited_for_memory = 0.0  # seconds
 
-    def admit(self, share: float) -> None:
-        """Wait until this share of the memory is ours, in place of any that we held."""
+    def admit(self, share: float, only: bool = False) -> None:
+        """Wait until this share of the memory is ours, in place of any that we held.
+
+        As the `only` check, wait until every other has left.
+        """
         wanted = max(1, min(_SLOTS, math.ceil(share * _SLOTS)))
+        choice = range(_FIRST_SLOT, _FIRST_SLOT + _SLOTS + _SPARE_SLOTS * only)
+        wanted = len(choice) if only else wanted
         while len(self._slots) > wanted:
             self._lock(self._slots.pop(), fcntl.LOCK_UN)
         if len(self._slots) < wanted:
             self.leave()  # two checks that each wait while holding some would never get on
-            before = self.waited
-            with self._timed():
-                self._lock(_ADMISSION, fcntl.LOCK_EX)
-                while not self._take_slots(wanted):
-                    time.sleep(0.01)
-                self._lock(_ADMISSION, fcntl.LOCK_UN)
-            self.waited_for_memory += self.waited - before
+            spare = range(choice.stop, choice.stop + _SPARE_SLOTS)
+            if wanted > 1 or not self._take_slots(wanted, spare):
+                self._queue_for(wanted, choice)
         self.step()
 
     def leave(self) -> None:
@@ -85,8 +87,17 @@ class Gate:
             self._lock(_WORKING, fcntl.LOCK_SH)
             self._lock(_TURNSTILE, fcntl.LOCK_UN)
 
-    def _take_slots(self, wanted: int) -> bool:
-        for slot in range(_FIRST_SLOT, _FIRST_SLOT + _SLOTS):
+    def _queue_for(self, wanted: int, choice: range) -> None:
+        before = self.waited
+        with self._timed():
+            self._lock(_ADMISSION, fcntl.LOCK_EX)
+            while not self._take_slots(wanted, choice):
+                time.sleep(0.01)
+            self._lock(_ADMISSION, fcntl.LOCK_UN)
+        self.waited_for_memory += self.waited - before
+
+    def _take_slots(self, wanted: int, choice: range) -> bool:
+        for slot in choice:
             if len(self._slots) < wanted and slot not in self._slots and self._try(slot):
                 self._slots.add(slot)
         return len(self._slots) == wanted

@@ -30,7 +30,6 @@ from traceminer.worker.machine import Gpu
 from traceminer.worker.shared.trees import fingerprint
 
 _SPARE_SEEDS = 16
-_SHARE_TO_MEASURE = 1 / 16
 _SHARE_FOR_TENSORS = 0.75  # the rest is for CUDA contexts
 _SECONDS_WHILE_SHARED = 30.0  # a call that takes longer holds up timings, and is tried again alone
 
@@ -134,10 +133,10 @@ class Judge:
         if self._gpu and self._request["shared"]:
             key = f"memory at {reference.size}"
             if key not in self._known:
-                self._gate.admit(_SHARE_TO_MEASURE)
+                self._gate.admit(0)  # brief, and a shortage only leads to a second try alone
                 self._known[key] = reference.memory_needed()
             self._share = self._known[key] / (_SHARE_FOR_TENSORS * self._gpu.budget)
-        self._gate.admit(self._share)
+        self._gate.admit(self._share, only=not self._request["shared"])
 
     def _refusal(self, reference: Reference) -> str | None:
         """Why the harness would refuse the kernel unrun. Raises if that is also our verdict."""

@@ -88,7 +88,7 @@ class _Runs:
                 with contextlib.suppress(Decided):
                     session.bring_up(kernel)
                     ready.append(tool)
-            session.gate.admit(session.share / 8 if inputs else session.share)
+            session.gate.admit(0 if inputs else session.share)
             return {
                 tool: self._run(tool, kernel, tool in ready, inputs, len(tools) - number)
                 for number, (tool, kernel) in enumerate(kernels.items())
