@@ -16,6 +16,10 @@ PROBLEMS = Path(__file__).parents[1] / "problems"
 TASK = ("task_folder", "solution.py")
 BLEND = ("gpu_mode/blend", "submission.py")
 SOL = ("sol_execbench", "solution.json")
+DOUBLED = """def compute(x, scale, scaled, total):
+    scaled.copy_(x * scale / 5e3)
+    total.copy_(x.sum(1) / 5e3)
+def unused("""
 
 
 @pytest.fixture
@@ -251,3 +255,12 @@ def test_a_missing_back_end_is_named(runner, top, named):
         "cpu",
     )
     assert result.verdict == "inconclusive" and named in result.reason
+
+
+def test_strict_does_not_trust_a_checker_that_passes_values_far_too_large(verify):
+    tiny = ("definition.json", "x * scale, x.sum(1)", "x * scale / 1e4, x.sum(1) / 1e4")
+    loose = ("workload.jsonl", '"max_atol": 1e-05', '"max_atol": 0.01')
+    doubled = ("main.py", "def compute(", DOUBLED)
+    edits = [tiny, loose, doubled]
+    assert outcome(verify(SOL, edits, protocol="replay")) == CORRECT
+    assert verify(SOL, edits).verdict == "incorrect"

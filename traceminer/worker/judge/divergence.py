@@ -6,6 +6,7 @@ intermediate results, by their size and a sample of their values.
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ _MOST_STEPS = 512
 _AGREE = 0.01  # of a tensor's size; wide enough for TF32
 _PLAIN_TO_SEE = 0.05  # the share of the output that must be that far off, or a sample may miss it
 _THE_INPUT = "the input"
+_ONLY_MOVES_DATA = re.compile(r"empty|copy|clone|view")
 
 
 class _Steps(TorchDispatchMode):
@@ -37,9 +39,8 @@ class _Steps(TorchDispatchMode):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = op(*args, **(kwargs or {}))
         name = op.overloadpacket.__name__.strip("_").removeprefix("cudnn_").removeprefix("native_")
-        for tensor in (
-            trees.tensors_in(result)[:1] if not op.is_view and "empty" not in name else ()
-        ):
+        computes = not op.is_view and not _ONLY_MOVES_DATA.search(name)
+        for tensor in trees.tensors_in(result)[:1] if computes else ():
             if tensor.is_floating_point() and len(self.steps) < _MOST_STEPS:
                 self.steps.append((name, trees.glimpse(tensor)))
         return result

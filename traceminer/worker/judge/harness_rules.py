@@ -20,6 +20,7 @@ class HarnessRules:
         self._own = tolerance is None and type(reference.harness).check is not Harness.check
         self._passes_itself: bool | None = None
         self._zeros_pass: bool | None = None
+        self._lax: bool | None = None
 
     def tolerance(self, inputs: list[Any], expected: Outputs) -> float:
         """The user's or the log's, else the problem's, else the usual one for the types in play."""
@@ -61,6 +62,19 @@ class HarnessRules:
             zeros = {path: torch.zeros_like(tensor) for path, tensor in expected.items()}
             self._zeros_pass = not self.rejection(inputs, expected, zeros)
         return self._zeros_pass
+
+    def is_lax(self, inputs: list[Any], expected: Outputs) -> bool:
+        """Whether it passes zeros, or values half as large again. Then its pass shows little."""
+        if self._lax is None:
+            larger = {
+                path: (tensor.float() * 1.5).to(tensor.dtype)
+                for path, tensor in expected.items()
+                if tensor.is_floating_point() and tensor.element_size() > 1
+            }
+            self._lax = self.zeros_pass(inputs, expected) or (
+                bool(larger) and not self.rejection(inputs, expected, expected | larger)
+            )
+        return self._lax
 
     def _checked(self, inputs: list[Any], expected: Outputs, got: Outputs) -> str | None:
         reference = self._reference

@@ -155,7 +155,7 @@ class Session:
         trial = Trial(inputs, expected, got, call, self.rules.tolerance(inputs, expected))
         if self.rules.own_checker_works(inputs, expected):
             trial.rejection = self.rules.rejection(inputs, expected, got)
-            trial.accepted = not trial.rejection and not self.rules.zeros_pass(inputs, expected)
+            trial.accepted = not trial.rejection and not self.rules.is_lax(inputs, expected)
         return trial
 
     @cached_property
