@@ -263,4 +263,4 @@ def test_strict_does_not_trust_a_checker_that_passes_values_far_too_large(verify
     doubled = ("main.py", "def compute(", DOUBLED)
     edits = [tiny, loose, doubled]
     assert outcome(verify(SOL, edits, protocol="replay")) == CORRECT
-    assert verify(SOL, edits).verdict == "incorrect"
+    assert verify(SOL).verdict == "incorrect"  # the edits stay
