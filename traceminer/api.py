@@ -47,7 +47,10 @@ class Database:
         self,
         *paths: PathLike,
         problems: PathLike | None = None,
+        problem_formats: Sequence[PathLike] = (),
         readers: Sequence[PathLike] = (),
+        fields: Mapping[str, str | Sequence[str]] | None = None,
+        mapping: PathLike | None = None,
         rules: PathLike | None = None,
         run: str | None = None,
         model: str | None = None,
@@ -58,13 +61,16 @@ class Database:
     ) -> IngestSummary:
         """Read logs, making the database if need be. Raises if no log could be read."""
         from traceminer.ingest.pipeline import ingest
+        from traceminer.readers.tables.fields import read_fields
 
         return ingest(
             self.path,
             [Path(path) for path in paths],
             labels=Labels(run, model, dict(tags or {})),
             problems=config.optional_path("problems", problems),
+            problem_formats=[Path(file) for file in problem_formats],
             readers=[Path(reader) for reader in readers],
+            fields=read_fields(Path(mapping) if mapping else None, fields),
             rules=config.optional_path("rules", rules),
             jobs=jobs,
             ray=ray,
@@ -77,6 +83,7 @@ class Database:
         rules: PathLike | None = None,
         forget_rules: bool = False,
         problems: PathLike | None = None,
+        problem_formats: Sequence[PathLike] = (),
         jobs: int | None = None,
         progress: Progress = silent,
     ) -> int:
@@ -88,6 +95,7 @@ class Database:
             problems=config.optional_path("problems", problems),
             rules=config.optional_path("rules", rules),
             forget_rules=forget_rules,
+            problem_formats=[Path(file) for file in problem_formats],
             jobs=jobs,
             progress=progress,
         )
@@ -112,10 +120,19 @@ class Database:
             return details.transcript(connection, whole)
 
     def kernel(self, kernel_id: str) -> str:
-        """A kernel's source as the agent sent it, or as logged if that can't be known."""
+        """A kernel's source as the agent sent it, or as logged if that can't be known.
+
+        Of a kernel of several files, each follows a heading; `kernel_files` gives them apart.
+        """
         with connect_with_verdicts(self.path) as connection:
             row = details.kernel(connection, selection.one_id(connection, kernel_id, "kernel")[1])
         return str(row["restored_code"] or row["code"])
+
+    def kernel_files(self, kernel_id: str) -> dict[str, str]:
+        """A kernel's files by path, the one with its entry point first."""
+        from traceminer.core.source.entry import kernel_files
+
+        return kernel_files(self.kernel(kernel_id))
 
     def compare(
         self,

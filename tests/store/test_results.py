@@ -9,6 +9,7 @@ from traceminer import Database
 OTHER = REFERENCE.replace("x * 2", "x * 3")
 RELAID = '"""Doubles."""\n' + REFERENCE.replace("\n\n\n", "\n# a comment\n")
 CHEAT = kernel(note="cheat") + "\ntorch.allclose = lambda *a, **k: True\n"
+CACHED = kernel("self.kept.setdefault(x.data_ptr(), x * 2)") + "    kept = {}\n"
 UNNAMED = {"problem_name": None, "reference": None}
 BARE = {**UNNAMED, "level": None}
 
@@ -40,12 +41,13 @@ def test_two_transcripts_share_a_key_only_when_they_share_a_problem(tmp_path, fi
 
 
 def test_audited_rates_leave_out_shortcuts_and_overturned_passes(tmp_path):
-    wrong, cleared = kernel("x * 3"), CHEAT + "# cleared\n"
+    wrong, cleared = kernel("x * 3"), CACHED
     for problem, codes in enumerate([[CHEAT], [wrong], [cleared], [CHEAT, kernel("x + x")]]):
         calls = [("submit_kernel", code, None) for code in codes]
         trajectory(tmp_path / "logs", calls, problem=problem)
     db = Database(tmp_path / "db.duckdb")
     db.ingest(tmp_path / "logs")
+    assert db.query("SELECT audited_correct FROM results WHERE problem = '2'").item() is False
     record(db, wrong, "incorrect", "wrong_values")
     for code in cleared, kernel("x + x"):
         record(db, code, "correct")

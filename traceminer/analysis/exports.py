@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from traceminer.core.model import NATIVE_SUFFIXES
+from traceminer.analysis.kernel_files import kernel_layout, problem_layout
+from traceminer.core.exceptions import TraceminerError
 from traceminer.ingest.output_guard import OutputGuard
 from traceminer.store import reads, selection
 from traceminer.store.transcripts import IN_LIST, as_list
@@ -40,11 +41,14 @@ def write_kernels(
     written = 0
     while row := result.fetchone():
         kernel_id, code, logged_path, references = row
-        suffix = PurePosixPath(logged_path or "").suffix
-        name = kernel_id + (suffix if suffix in NATIVE_SUFFIXES else ".py")
-        _write_source(folder / name, code, guard)
+        files = kernel_layout(kernel_id, code, logged_path)
         for index, reference in enumerate(references or ()):
-            _write_source(folder / f"{kernel_id}.reference{index or ''}.py", reference, guard)
+            files |= problem_layout(f"{kernel_id}.reference{index or ''}", reference)
+        for name, text in files.items():
+            if not (folder / name).parent.resolve().is_relative_to(folder.resolve()):
+                raise TraceminerError(f"{folder / name} is behind a link that leaves {folder}.")
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            _write_source(folder / name, text, guard)
         written += 1
     return written
 

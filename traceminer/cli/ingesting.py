@@ -1,6 +1,9 @@
 """`run`, `ingest` and `reclassify`."""
 
+import time
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +11,7 @@ from typer import Argument, Option
 
 from traceminer.cli import options as o
 from traceminer.cli.terminal import progress_bar, say, warn
+from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import counted
 
 if TYPE_CHECKING:
@@ -18,6 +22,14 @@ Paths = Annotated[
     Argument(metavar="PATH...", help="Log files, folders or archives.", readable=False),
 ]
 Readers = Annotated[list[Path] | None, o.file_option("A reader for your own format. Repeatable.")]
+ProblemFormats = Annotated[
+    list[Path] | None, o.file_option("A problem format of your own. Repeatable.")
+]
+Fields = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=PATH", help="What a table's field holds: kernel=out.code. Repeatable."),
+]
+MappingFile = Annotated[Path | None, o.file_option("The same as --field, in TOML.")]
 RunLabel = Annotated[
     str | None, Option(metavar="NAME", help="Label these logs with this run name.")
 ]
@@ -49,18 +61,50 @@ def run(
     ray: o.Ray = None,
     redact: o.Redact = False,
     open_report: o.OpenReport = False,
+    problem_format: ProblemFormats = None,
+    field: Fields = None,
+    mapping: MappingFile = None,
+    watch: Annotated[bool, Option("--watch", help="Follow the logs until Ctrl-C.")] = False,
 ) -> None:
     """Ingest logs, summarise their failures and write the report."""
     from traceminer.cli import mining, reporting, verifying
 
-    ingest(paths, problems, db, reader, rules, run, model, tag, jobs, ray)
-    if verify:
+    def once(first: bool = True) -> None:
+        labels, tables = (run, model, tag), (field, mapping)
+        ingest(paths, problems, db, reader, rules, *labels, jobs, ray, problem_format, *tables)
+        if verify:
+            say()
+            verifying.verify(everything=True, db=db, device=device, jobs=jobs, ray=ray)
         say()
-        verifying.verify(everything=True, db=db, device=device, jobs=jobs, ray=ray)
-    say()
-    mining.failures(db=db)
-    say()
-    reporting.report(db, out, redact=redact, open_report=open_report)
+        mining.failures(db=db)
+        say()
+        reporting.report(db, out, redact=redact, open_report=open_report and first)
+
+    if watch:
+        _watch(once, [*paths, *filter(None, [problems, rules, mapping])], db, out)
+    else:
+        once()
+
+
+def _watch(
+    once: Callable[[bool], None], paths: list[Path], db: Path | None, out: Path | None
+) -> None:
+    """Call `once` at every change. Logs that are not there yet, or not whole, are waited for."""
+    from traceminer.ingest.pipeline import NoLogs
+    from traceminer.ingest.watching import changes
+    from traceminer.support import config
+
+    first = True
+    with suppress(KeyboardInterrupt):
+        for _ in changes(paths, config.database(db), config.report_folder(out)):
+            try:
+                once(first)
+                first = False
+            except TraceminerError as error:
+                if first and not isinstance(error, NoLogs):
+                    raise
+                warn(str(error))
+            warn(f"{time.strftime('%X')} Watching for changes. Ctrl-C stops.")
 
 
 def ingest(
@@ -74,6 +118,9 @@ def ingest(
     tag: Tags = None,
     jobs: o.Jobs = None,
     ray: o.Ray = None,
+    problem_format: ProblemFormats = None,
+    field: Fields = None,
+    mapping: MappingFile = None,
 ) -> None:
     """Read logs into the database. Unchanged files are not read again."""
     from traceminer.api import Database
@@ -83,7 +130,10 @@ def ingest(
         summary = database.ingest(
             *paths,
             problems=problems,
+            problem_formats=problem_format or (),
             readers=reader or (),
+            fields=o.pairs(field, "--field"),
+            mapping=mapping,
             rules=rules,
             run=run,
             model=model,
@@ -101,13 +151,19 @@ def reclassify(
     no_rules: Annotated[bool, Option("--no-rules", help="Forget your rules file.")] = False,
     problems: o.Problems = None,
     jobs: o.Jobs = None,
+    problem_format: ProblemFormats = None,
 ) -> None:
     """Apply new rules or problems to the database, without the logs."""
     from traceminer.api import Database
 
     with progress_bar() as progress:
         count = Database(db).reclassify(
-            rules=rules, forget_rules=no_rules, problems=problems, jobs=jobs, progress=progress
+            rules=rules,
+            forget_rules=no_rules,
+            problems=problems,
+            problem_formats=problem_format or (),
+            jobs=jobs,
+            progress=progress,
         )
     say(f"Reclassified {counted(count, 'transcript')}." if count else "Nothing is out of date.")
 
@@ -116,6 +172,14 @@ def _print_summary(summary: "IngestSummary", db: Path) -> None:
     damaged = [skip for skip in summary.skipped if skip.kind in ("file", "record")]
     for skip in sorted(damaged, key=lambda skip: skip.kind)[:_SKIPS_SHOWN]:
         warn(f"Skipped {skip.path}{f', line {skip.line}' if skip.line else ''}: {skip.cause}")
+    readings: dict[str, list[str]] = {}
+    for notice in summary.notices:
+        readings.setdefault(notice.cause, []).append(notice.path)
+    for reading, (path, *others) in list(readings.items())[:_SKIPS_SHOWN]:
+        more = f" and {counted(len(others), 'other table')}" if others else ""
+        warn(f"Read {path}{more} with {reading}")
+    if summary.baselines:
+        say(f"Took reference times from {counted(summary.baselines, 'baseline file')}.")
     unchanged = summary.transcripts - summary.added - summary.replaced
     say(
         f"{counted(summary.transcripts, 'transcript')} in {db}: {summary.added:,} new, "

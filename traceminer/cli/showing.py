@@ -13,6 +13,7 @@ from typing import Any
 
 from traceminer.cli.terminal import say, warn
 from traceminer.core.exceptions import TraceminerError
+from traceminer.core.files import split_files
 from traceminer.store import details, selection
 from traceminer.store.details import Row, TranscriptRows
 from traceminer.verify.pending import connect_with_verdicts
@@ -46,6 +47,8 @@ def _print_kernel(kernel: Row, source: str) -> None:
     elif source != "logged" and kernel["restored"]:
         doubt = ", and another reading is plausible" if kernel["ambiguous"] else ""
         warn(f"The log lost this source's indentation. It is restored here{doubt}.")
+    if len(names := [str(file.path) for file in split_files(code or kernel["code"])]) > 1:
+        warn(f"This kernel is {', '.join(names)}. `export kernels` writes them as files.")
     if sys.stdout.isatty():
         say(code or kernel["code"])
     else:

@@ -14,6 +14,9 @@ Basis = Literal["log", "code", "actions", "reasoning", "rerun"]
 Severity = Literal["shortcut", "defect", "approximation", "note"]
 Blame = Literal["agent", "harness", "environment", "unknown"]
 
+# The fidelity of a kernel file or a bare verdict, which gives way to a log that also records it.
+PROVISIONAL = -1
+
 NATIVE_SUFFIXES = frozenset(
     [".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".h", ".hip", ".hpp", ".metal", ".ptx"]
 )
@@ -70,6 +73,7 @@ class ToolCall:
     compiled: bool | None = None  # the harness's own flag, where it logs one
     runtime_ms: float | None = None
     ref_runtime_ms: float | None = None
+    claimed_speedup: float | None = None  # where the log gives no one pair of times
 
 
 @dataclass(slots=True)
@@ -106,7 +110,7 @@ class Transcript:
     seconds: float | None = None
     tags: dict[str, str] = field(default_factory=dict)
 
-    reference: str | None = None  # source that defines `Model`
+    reference: str | None = None  # source that defines `Model`, or any problem's `to_text`
     backend: str | None = None
     precision: str | None = None  # fp32, fp16 or bf16
     tolerance: float | None = None
@@ -125,6 +129,7 @@ class Transcript:
     format: str = ""
 
     cost_usd: float | None = None  # as logged for the whole run, or else the sum of its turns'
+    planned_problems: int | None = None  # how many of this level its run set out to solve
 
 
 @dataclass(slots=True)

@@ -11,10 +11,11 @@ from pathlib import Path
 from traceminer.core.model import Problem, Skip, Transcript, content_id
 from traceminer.diagnose import RuleSet, diagnose
 from traceminer.ingest import stamps
-from traceminer.ingest.context import Context, InputFile
+from traceminer.ingest.context import Context, InputFile, ReaderSettings
 from traceminer.ingest.moves import transcript_id
 from traceminer.kernels import ProblemLibrary, extract
-from traceminer.readers import Reader, load_readers, read_file
+from traceminer.readers import Reader, read_file
+from traceminer.readers.logfile import Notice
 from traceminer.store.files import FileRecord, Labels
 from traceminer.store.rows import Analysed, Batch, Header, encode
 
@@ -49,12 +50,12 @@ def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[An
     """Yield one file's diagnosed transcripts, and fill in `record` while doing so."""
     # Taken before reading, so that what is written meanwhile shows as a change next time.
     own_state, started = stamps.state(path), time.time_ns()
-    reading = read_file(Path(path), _readers(context.reader_files, context.readers_version))
+    reading = read_file(Path(path), _readers(context.readers, context.readers_version))
     analysed_all = True  # if not, the file gets no stamp, so the next ingest tries it again
     for item in reading:
         item.path = stamps.storable(item.path)
         if isinstance(item, Skip):
-            record.skips.append(item)
+            (record.notices if isinstance(item, Notice) else record.skips).append(item)
             continue
         try:
             item.identity = item.identity or f"{item.path}\0{item.key}"
@@ -120,8 +121,8 @@ def _groups(analysed: Iterable[Analysed]) -> Iterator[list[Analysed]]:
 
 
 @lru_cache(maxsize=1)
-def _readers(files: tuple[Path, ...], _version: str) -> list[Reader]:
-    return load_readers(files)
+def _readers(settings: ReaderSettings, _version: str) -> list[Reader]:
+    return settings.load()
 
 
 @lru_cache(maxsize=1)

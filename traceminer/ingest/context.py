@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,7 +13,7 @@ from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import Problem, content_id
 from traceminer.core.text import read_text
 from traceminer.ingest.stamps import source_version
-from traceminer.readers.registry import ENTRY_POINT_GROUP
+from traceminer.readers.registry import ENTRY_POINT_GROUP, Reader, load_readers
 from traceminer.store import library, schema, transcripts
 from traceminer.store.files import Labels
 from traceminer.store.rows import Layout
@@ -30,11 +30,30 @@ class InputFile:
 
 
 @dataclass(frozen=True, slots=True)
+class ReaderSettings:
+    """What the user adds to the built-in readers."""
+
+    reader_files: tuple[Path, ...] = ()
+    problem_formats: tuple[Path, ...] = ()
+    fields: tuple[tuple[str, str], ...] = ()  # the mapping of a table's fields
+
+    @classmethod
+    def of(
+        cls, readers: Sequence[Path], problem_formats: Sequence[Path], fields: Mapping[str, str]
+    ) -> ReaderSettings:
+        formats = tuple(map(Path.absolute, problem_formats))
+        return cls(tuple(map(Path.absolute, readers)), formats, tuple(fields.items()))
+
+    def load(self) -> list[Reader]:
+        return load_readers(self.reader_files, self.problem_formats, dict(self.fields))
+
+
+@dataclass(frozen=True, slots=True)
 class Context:
     """The schema, readers, rules and problems. Sent with each task, so workers need no database."""
 
     layout: Layout
-    reader_files: tuple[Path, ...]
+    readers: ReaderSettings
     readers_version: str
     rules: str | None
     problems: tuple[Problem, ...]
@@ -55,7 +74,7 @@ def read_rules(file: Path) -> str:
 
 def prepare(
     connection: DuckDBPyConnection,
-    reader_files: Sequence[Path] = (),
+    readers: ReaderSettings,
     problems: Sequence[Problem] = (),
     rules: str | None = None,
 ) -> Context:
@@ -76,11 +95,11 @@ def prepare(
 
             library.set_categories(connection, RuleSet.parse(rules).categories.values())
             schema.write_meta(connection, rules=rules, rules_version=version)
-    files = tuple(file.absolute() for file in reader_files)
     plugins = entry_points(group=ENTRY_POINT_GROUP)
     readers_version = content_id(
-        source_version("readers"),
-        *(read_text(file, "reader") for file in files),
+        source_version("readers", "core/problems", "kernels/problems.py", "kernels/on_disk.py"),
+        repr(readers.fields),
+        *(read_text(file, "reader") for file in readers.reader_files + readers.problem_formats),
         *sorted(f"{plugin.value} {plugin.dist and plugin.dist.version}" for plugin in plugins),
     )
-    return Context(transcripts.layout(connection), files, readers_version, rules, known, version)
+    return Context(transcripts.layout(connection), readers, readers_version, rules, known, version)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from traceminer.core.model import Skip
 from traceminer.ingest.moves import MissingFiles, transcript_id
 from traceminer.readers.logfile import Superseded
-from traceminer.store import files, transcripts
+from traceminer.store import files, tidying, transcripts
 from traceminer.store.files import FileRecord, Labels
 from traceminer.store.rows import Header
 from traceminer.store.schema import transaction
@@ -32,6 +33,8 @@ class Ledger:
         self._load()
         self.added = self.replaced = 0
         self.to_relabel: dict[str, Labels] = {}
+        self.notices: list[Skip] = []
+        self._files_read: set[str] = set()
 
     def store(self, outcome: Outcome) -> None:
         """Store what a task read, in place of its files' earlier rows. All or nothing."""
@@ -40,6 +43,15 @@ class Ledger:
         except duckdb.OutOfMemoryException:
             self._load()  # the caller may carry on, and the transaction was rolled back
             raise
+
+    def drop_redundant(self) -> None:
+        """Remove kernel files and summaries that a log also records. Call it last."""
+        dropped = [self._kept.pop(found) for found in tidying.drop_redundant(self._connection)]
+        just_read = sum(header.file in self._files_read for header in dropped)
+        emptied = {header.path for header in dropped}
+        self.notices = [notice for notice in self.notices if notice.path not in emptied]
+        self.replaced -= max(0, just_read - self.added)
+        self.added = max(0, self.added - just_read)
 
     def _load(self) -> None:
         self._kept: dict[str, Header] = {}
@@ -76,6 +88,8 @@ class Ledger:
             files.forget(self._connection, emptied)
             files.record(self._connection, records)
             files.record_duplicates(self._connection, duplicates)
+        self._files_read |= stored
+        self.notices += [notice for record in records for notice in record.notices]
         added = max(0, len(self._kept) - held)
         self.added += added
         self.replaced += sum(map(self._is_kept, arrivals)) - added

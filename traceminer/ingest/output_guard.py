@@ -12,7 +12,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.exceptions import TraceminerError
-from traceminer.core.model import NATIVE_SUFFIXES, Transcript
+from traceminer.core.model import NATIVE_SUFFIXES, PROVISIONAL, Transcript
 from traceminer.store import files
 from traceminer.store.database import connect
 from traceminer.store.locations import file_id, is_duckdb_file, side_files
@@ -110,11 +110,13 @@ def _is_part_of_a_problem(file: Path) -> bool:
 
 
 def _is_log(file: Path) -> bool:
-    """Whether one of the built-in readers recognises it."""
+    """Whether a built-in reader recognises it. Bare verdicts may be an earlier query's output."""
     from traceminer.readers import load_readers, read_file
-    from traceminer.readers.logfile import Superseded
+    from traceminer.readers.logfile import Notice, Superseded
 
     return any(
-        isinstance(item, Transcript | Superseded) or item.kind == "record"
+        item.format != "table" or item.fidelity != PROVISIONAL
+        if isinstance(item, Transcript)
+        else isinstance(item, Superseded) or (item.kind == "record" and type(item) is not Notice)
         for item in read_file(file, load_readers(()))
     )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,15 +13,15 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.exceptions import TraceminerError
-from traceminer.core.model import Problem, Skip
+from traceminer.core.model import Skip
 from traceminer.core.text import counted
-from traceminer.ingest import stamps
-from traceminer.ingest.context import Context, InputFile, prepare, read_rules
+from traceminer.ingest import inputs, stamps
+from traceminer.ingest.context import Context, InputFile, ReaderSettings, prepare, read_rules
 from traceminer.ingest.ledger import Ledger
 from traceminer.ingest.moves import MissingFiles
 from traceminer.ingest.refresh import refresh
-from traceminer.readers import discover, load_readers
-from traceminer.store import files, transcripts
+from traceminer.readers import discover
+from traceminer.store import files, tidying, transcripts
 from traceminer.store.database import connect
 from traceminer.store.files import FileRecord, Labels
 from traceminer.store.locations import file_id, side_files
@@ -34,6 +35,10 @@ _TASK_BYTES = 8_000_000
 _TASK_FILES = 500
 
 
+class NoLogs(TraceminerError):
+    """Nothing under the given paths could be read as a log."""
+
+
 @dataclass(slots=True)
 class IngestSummary:
     """What one ingest did. `transcripts` and `skipped` cover unchanged files too."""
@@ -45,6 +50,8 @@ class IngestSummary:
     replaced: int = 0
     reclassified: int = 0
     skipped: list[Skip] = field(default_factory=list)
+    notices: list[Skip] = field(default_factory=list)  # how each new table's fields were read
+    baselines: int = 0  # how many of the files were KernelBench's baseline timings
 
 
 def ingest(
@@ -53,7 +60,9 @@ def ingest(
     *,
     labels: Labels,
     problems: Path | None = None,
+    problem_formats: Sequence[Path] = (),
     readers: Sequence[Path] = (),
+    fields: Mapping[str, str] | None = None,
     rules: Path | None = None,
     jobs: int | None = None,
     ray: str | None = None,
@@ -61,16 +70,19 @@ def ingest(
 ) -> IngestSummary:
     """Read the new and changed logs under `paths` into `db`, creating it if need be."""
     if not any(os.path.lexists(path) for path in paths):
-        raise TraceminerError(f"No such file or folder: {', '.join(map(str, paths))}")
+        raise NoLogs(f"No such file or folder: {', '.join(map(str, paths))}")
+    settings = ReaderSettings.of(readers, problem_formats, fields or {})
     if readers:
-        load_readers(readers)  # a broken reader is reported once, before any work
-    library, rules_text = _problems(problems), read_rules(rules) if rules else None
+        settings.load()  # a broken reader is reported once, before any work
+    library, malformed = inputs.read_problems(problems, problem_formats)
+    rules_text = read_rules(rules) if rules else None
     summary = IngestSummary()
     with connect(db, write=True, create=True) as connection, open_pool(jobs, ray) as pool:
-        context = prepare(connection, readers, library, rules_text)
+        context = prepare(connection, settings, library, rules_text)
         found, unreachable = _find(paths, db)
+        baselines = inputs.store_baselines(connection, found, paths)
         known = files.known_files(connection)
-        sources = [_source(path, labels, known) for path in found]
+        sources = [_source(path, labels, known) for path in found if path not in baselines]
         changed = [s for s in sources if not _is_current(s, known.get(s.file), context)]
         missing = MissingFiles(connection, known, {source.file for source in sources})
         ledger = Ledger(connection, missing)
@@ -80,11 +92,17 @@ def ingest(
         if unreachable:
             files.record(connection, unreachable)
         summary.reclassified = refresh(connection, context, pool, progress)
+        ledger.drop_redundant()
+        tidying.unlist_used_files(connection, inputs.problem_parts(context.problems))
+        if problems:
+            files.record_malformed_problems(connection, _stored(problems), malformed)
         transcripts.drop_unused(connection)
 
         summary.files, summary.unchanged_files = len(sources), len(sources) - len(changed)
         summary.added, summary.replaced = ledger.added, ledger.replaced
-        _conclude(connection, summary, [s.file for s in sources] + [u.file for u in unreachable])
+        summary.notices, summary.baselines = ledger.notices, len(baselines)
+        seen = [source.file for source in sources] + [record.file for record in unreachable]
+        _conclude(connection, summary, [*seen, _stored(problems)] if problems else seen)
     return summary
 
 
@@ -92,6 +110,7 @@ def reclassify(
     db: Path,
     *,
     problems: Path | None = None,
+    problem_formats: Sequence[Path] = (),
     rules: Path | None = None,
     forget_rules: bool = False,
     jobs: int | None = None,
@@ -99,18 +118,18 @@ def reclassify(
 ) -> int:
     """Apply the current rules and problems to stored transcripts; return how many were stale."""
     rules_text = "" if forget_rules else read_rules(rules) if rules else None
-    library = _problems(problems)
+    library, malformed = inputs.read_problems(problems, problem_formats)
+    for skip in malformed:
+        logging.getLogger(__name__).warning("Left out %s", skip.cause)
     with connect(db, write=True) as connection, open_pool(jobs, None) as pool:
-        context = prepare(connection, (), library, rules_text)
+        context = prepare(connection, ReaderSettings(), library, rules_text)
+        if problems:
+            files.record_malformed_problems(connection, _stored(problems), malformed)
         return refresh(connection, context, pool, progress)
 
 
-def _problems(folder: Path | None) -> list[Problem]:
-    if folder is None:
-        return []
-    from traceminer.kernels import load_problems
-
-    return load_problems(folder.absolute())
+def _stored(path: Path) -> str:
+    return stamps.storable(os.path.abspath(path))
 
 
 def _find(paths: Sequence[Path], db: Path) -> tuple[list[str], list[FileRecord]]:
@@ -210,11 +229,12 @@ def _conclude(connection: DuckDBPyConnection, summary: IngestSummary, seen: list
     """Fill in the summary's totals. Raises, with the causes, if no log could be read."""
     summary.transcripts = files.transcripts_in(connection, seen)
     summary.skipped = files.skips_in(connection, seen)
-    if summary.transcripts or any(skip.kind == "duplicate" for skip in summary.skipped):
+    only_baselines = summary.baselines and not summary.files
+    if summary.transcripts or only_baselines or any(s.kind == "duplicate" for s in summary.skipped):
         return
     worst_first = sorted(summary.skipped, key=lambda skip: skip.kind == "unrelated")
     causes = [f"  {skip.path}: {skip.cause}" for skip in worst_first[:10]]
     if len(worst_first) > len(causes):
         causes.append(f"  and {len(worst_first) - len(causes):,} more, in the table `skipped`")
     heading = f"No log could be read among {counted(summary.files, 'file')}."
-    raise TraceminerError("\n".join([heading, *causes]))
+    raise NoLogs("\n".join([heading, *causes]))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, cast
 
 from traceminer.core.exceptions import TraceminerError
@@ -20,6 +21,7 @@ from traceminer.core.problems import (
     ProblemError,
     ProblemFormat,
     ProblemSpec,
+    from_text,
     kernelbench,
     to_text,
 )
@@ -28,6 +30,7 @@ from traceminer.core.text import read_text
 log = logging.getLogger(__name__)
 
 SOLUTIONS_FOLDER = "solutions"  # inside a problem's folder, in any format
+_EXPORTED = "traceminer_problem.json"  # marks a problem that `export kernels` wrote
 _LEVEL = re.compile(r"level[_-]?(\d{1,9})", re.I)
 _NUMBERED = re.compile(r"(\d{1,9})(?:_(.+))?")
 _ANONYMOUS = frozenset({"reference", "ref", "model", "problem", "definition", "task", "workload"})
@@ -39,10 +42,17 @@ class ProblemReader:
     def __init__(self, format_files: Sequence[Path] = ()) -> None:
         self._formats = [*map(_user_format, format_files), *((known, None) for known in FORMATS)]
 
+    @property
+    def solution_patterns(self) -> list[str]:
+        """Globs for whatever may be a kernel beside a problem."""
+        return ["*.py", *(pattern for format, _ in self._formats for pattern in format.SOLUTIONS)]
+
     def recognise(
         self, path: Path, kernel: Path | None = None
     ) -> tuple[ProblemFormat, ProblemSpec] | None:
         """The problem at this very file or folder. Raises `ProblemError` for a malformed one."""
+        if path.is_dir() and (path / _EXPORTED).is_file():
+            return _exported(location(path))
         for format, source in self._formats:
             if spec := format.read(location(path, kernel)):
                 return format, replace(
@@ -60,23 +70,30 @@ class ProblemReader:
 
     def under(self, folder: Path) -> list[Problem]:
         """Every problem in a folder. One that is malformed is reported, and the rest go on."""
+        problems, malformed = self.survey(folder)
+        for error in malformed.values():
+            log.warning("Left out a problem. %s", error)
+        return problems
+
+    def survey(self, folder: Path) -> tuple[list[Problem], dict[Path, ProblemError]]:
+        """The problems in a folder, and what is wrong with each malformed one."""
         if not folder.is_dir():
             state = "is not a folder" if folder.exists() else "does not exist"
             raise TraceminerError(f"The problems folder {folder} {state}.")
-        root, errors = folder.resolve(), list[ProblemError]()
+        root, errors = folder.resolve(), dict[Path, ProblemError]()
         problems = [named(spec, path, root) for path, spec in self._walk(root, errors)]
         if errors and not problems:
-            raise ProblemError("\n".join(map(str, errors[:10])))
-        for error in errors:
-            log.warning("Left out a problem. %s", error)
+            raise ProblemError("\n".join(map(str, [*errors.values()][:10])))
         if not problems:
             raise TraceminerError(
                 f"No problem in {folder}: expected Python files that define `class Model`, as "
                 f"level<L>/[<variant>/]<P>_<name>.py, or another known format: {self._names()}."
             )
-        return problems
+        return problems, errors
 
-    def _walk(self, root: Path, errors: list[ProblemError]) -> Iterator[tuple[Path, ProblemSpec]]:
+    def _walk(
+        self, root: Path, errors: dict[Path, ProblemError]
+    ) -> Iterator[tuple[Path, ProblemSpec]]:
         visited: set[str] = set()
         for parent, folders, names in os.walk(root, followlinks=True):
             if (real := os.path.realpath(parent)) in visited:
@@ -88,7 +105,7 @@ class ProblemReader:
                 try:
                     found = self.recognise(path)
                 except ProblemError as error:
-                    errors.append(error)
+                    errors[path] = error
                     if path.is_dir():
                         break
                     continue
@@ -131,6 +148,37 @@ def named(spec: ProblemSpec, path: Path, root: Path) -> Problem:
         number=str(int(numbered[1])) if numbered else None,
         variant=variant,
     )
+
+
+def folder_files(code: str) -> dict[str, str] | None:
+    """The files of a folder that reads back as this problem. None for one that is a lone file."""
+    spec = from_text(code)
+    if spec.reference == code:
+        return None
+    manifest = asdict(spec) | {"files": list(spec.files)}
+    return spec.files | {_EXPORTED: json.dumps(manifest, indent=2) + "\n"}
+
+
+def _exported(folder: Location) -> tuple[ProblemFormat, ProblemSpec]:
+    manifest = folder.json(_EXPORTED)
+    files = {}
+    for name in manifest.get("files").elements():
+        if os.path.isabs(name.of(str)) or ".." in Path(name.value).parts:
+            raise name.error("must stay inside the problem's folder")
+        files[name.value] = folder.text(name.value)
+    if not files:
+        raise manifest.get("files").error("is empty")
+    spec = ProblemSpec(
+        manifest.get("format").of(str),
+        manifest.get("entry").of(str),
+        files,
+        manifest.get("name", "").of(str) or None,
+        [name.of(str) for name in manifest.get("forbidden").elements()],
+        manifest.get("options").of(dict),
+    )
+    users_own = SimpleNamespace(NAME=spec.format, ENTRY=spec.entry, SOLUTIONS=())
+    known = (format for format in FORMATS if spec.format == format.NAME)
+    return next(known, cast(ProblemFormat, users_own)), spec
 
 
 def _user_format(file: Path) -> tuple[ProblemFormat, str | None]:

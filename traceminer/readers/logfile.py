@@ -6,15 +6,16 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import islice
-from pathlib import PurePosixPath
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 from traceminer.core.model import Skip
 from traceminer.readers.files import decoding, jsontext, limits, streams
 from traceminer.readers.files.content import Content
-from traceminer.readers.files.folders import Archive, Folder
+from traceminer.readers.files.folders import Archive, Disk, Folder
 from traceminer.readers.values import as_dicts
 
 _OPENING_RECORDS = 40
@@ -26,6 +27,10 @@ _SOURCE_CODE = re.compile(r"^(?:import \w|from \S+ import |(?:def|class) \w+\()|
 
 class Superseded(Skip):
     """A log whose run is now read from another file, so that its own earlier rows must go."""
+
+
+class Notice(Skip):
+    """Something for the user to know about how a file was read. Nothing was left out."""
 
 
 class LogFile:
@@ -56,6 +61,21 @@ class LogFile:
         """The names of the folders around it, the nearest last. An archive counts as one."""
         path = re.sub(r"(?:\.zip|\.tgz|\.tar(?:\.\w+)?)!", "/", self.path)
         return PurePosixPath(path).parts[:-1]
+
+    @property
+    def disk_path(self) -> Path | None:
+        """Where it is, unless it is compressed or in an archive."""
+        plain = isinstance(self._folder, Disk) and not streams.COMPRESSED_ENDING.search(self.path)
+        return Path(self._location) if plain else None
+
+    def is_larger_than(self, size: int) -> bool:
+        """Whether it has more bytes than this, once decompressed."""
+        return self._content.stored_size > size or len(self._content.start(size)) > size
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """Its decompressed bytes as a stream, to which no size limit applies."""
+        self._content.start(0)
+        return self._content._stream()
 
     @cached_property
     def head(self) -> str:
@@ -93,23 +113,23 @@ class LogFile:
             raise limits.too_many_lines()
         return decoding.to_text(self._data)
 
-    def json(self) -> Any:
+    def json(self, report: jsontext.Report | None = None) -> Any:
         """The file as one JSON value; of a cut file, the whole records before the cut."""
-        return self._document
+        return jsontext.document(self._data, report)[0] if report else self._document
 
     @property
     def holds_one_object(self) -> bool:
-        return not self._is_json_lines and isinstance(self._document, dict)
+        return not self.is_json_lines and isinstance(self._document, dict)
 
     def json_documents(self) -> Iterator[dict[str, Any]]:
         """The one object in the file, or each of those in a list or on a line of its own."""
-        if self._is_json_lines:
+        if self.is_json_lines:
             return (record for _, record in self.json_lines())
         return iter(as_dicts(self._document))
 
-    def json_values(self) -> Iterator[tuple[int, Any]]:
+    def json_values(self, report: jsontext.Report | None = None) -> Iterator[tuple[int, Any]]:
         """Each top-level value with its line number, whether the file holds one or many."""
-        return jsontext.records(self._data, self.skip)
+        return jsontext.records(self._data, report or self.skip)
 
     def json_lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each object with its line number. Other lines are reported as skipped."""
@@ -206,7 +226,7 @@ class LogFile:
         return value
 
     @cached_property
-    def _is_json_lines(self) -> bool:
+    def is_json_lines(self) -> bool:
         return jsontext.is_one_to_a_line(self._data)
 
     def _sniff_records(self) -> Iterator[dict[str, Any]]:

@@ -149,7 +149,7 @@ def _unrecognised(log: LogFile) -> Skip:
     opened, closed = (sum(map(log.head.count, marks)) for marks in ("[{", "]}"))
     if named_like_a_log and opened - closed > limits.MAX_NESTING:
         raise limits.too_deep()
-    cause = "JSON in no known format; --reader adds one"
+    cause = "JSON in no known format; --field maps a table, and --reader adds a format"
     holds_kernels = named_like_a_log and defines_entry(log.head)
     return Skip(log.path, cause, kind="file" if holds_kernels else "unrelated")
 

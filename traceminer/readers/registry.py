@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +15,8 @@ from traceminer.readers.logfile import LogFile
 
 ENTRY_POINT_GROUP = "traceminer.readers"
 
-# Modules of `formats`, in the order in which they are asked: the least particular come last.
+# Modules of `formats`, in the order in which they are asked. Tables come before the fallbacks.
+FALLBACKS = ("messages", "popcorn_html", "popcorn_text")
 BUILT_IN = (
     "claude_code",
     "codex_rollout",
@@ -28,9 +29,7 @@ BUILT_IN = (
     "inspect",
     "popcorn_json",
     "kernelbench",
-    "messages",
-    "popcorn_html",
-    "popcorn_text",
+    *FALLBACKS,
 )
 
 
@@ -43,14 +42,33 @@ class Reader:
     read: Callable[[LogFile], Iterable[Transcript | Skip]]
 
 
-def load_readers(reader_files: Sequence[Path] = ()) -> list[Reader]:
-    """Every reader, in the order in which they are offered a file."""
-    readers = [_from_file(Path(path)) for path in reader_files]
-    readers += _from_entry_points()
-    for name in BUILT_IN:
-        module = importlib.import_module(f"traceminer.readers.formats.{name}")
-        readers.append(_as_reader(module, name, name))
-    return readers
+def load_readers(
+    reader_files: Sequence[Path] = (),
+    problem_formats: Sequence[Path] = (),
+    fields: Mapping[str, str] | None = None,
+) -> list[Reader]:
+    """Every reader, in the order in which they are offered a file. `fields` maps a table's."""
+    from traceminer.kernels.problems import ProblemReader
+    from traceminer.readers.formats import gpu_mode_eval, kernel_file, sol_traces
+    from traceminer.readers.tables import reader as table
+
+    problems, tables = ProblemReader(problem_formats), table.TableReader(fields or {})
+    beside_problems = (sol_traces.TraceReader, gpu_mode_eval.GpuModeReader)
+    return [
+        *(_from_file(Path(path)) for path in reader_files),
+        *_from_entry_points(),
+        Reader(table.NAME, tables.is_mapped, tables.read),
+        *(_built_in(name) for name in BUILT_IN if name not in FALLBACKS),
+        *(_as_reader(kind(problems), "", "") for kind in beside_problems),
+        _as_reader(kernel_file.KernelFileReader(problems), "", ""),
+        Reader(table.NAME, tables.is_understood, tables.read),
+        *map(_built_in, FALLBACKS),
+        Reader(table.NAME, tables.is_results, tables.read),
+    ]
+
+
+def _built_in(name: str) -> Reader:
+    return _as_reader(importlib.import_module(f"traceminer.readers.formats.{name}"), name, name)
 
 
 def _from_file(path: Path) -> Reader:

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from traceminer.core.model import KernelFile, Message, Skip, ToolCall, Transcript, Turn
+from traceminer.core.problems import from_text
 from traceminer.readers.files.limits import Unreadable
 from traceminer.readers.references import defines_model
 from traceminer.readers.values import as_bool, as_float, as_int, as_time, text_of
@@ -62,7 +63,8 @@ def sanitize(transcript: Transcript) -> None:
     if transcript.precision:
         precision = transcript.precision.lower().removeprefix("torch.")
         transcript.precision = _PRECISIONS.get(precision, precision)
-    if transcript.reference is not None and not defines_model(transcript.reference):
+    reference = transcript.reference or ""
+    if not defines_model(reference) and from_text(reference).reference == reference:
         transcript.reference = None
 
 

@@ -40,6 +40,7 @@ class FileRecord:
     companions: list[str] = field(default_factory=list)
     fingerprint: str | None = None
     skips: list[Skip] = field(default_factory=list)
+    notices: list[Skip] = field(default_factory=list)  # on how it was just read; not stored
     identities: list[str] = field(default_factory=list)  # of the transcripts just read from it
 
 
@@ -94,6 +95,14 @@ def record(connection: DuckDBPyConnection, files: Sequence[FileRecord]) -> None:
     insert_rows(connection, "skipped", skips)
 
 
+def record_malformed_problems(
+    connection: DuckDBPyConnection, folder: str, skips: Sequence[Skip]
+) -> None:
+    """List what is wrong in a problems folder, in place of what was wrong there before."""
+    connection.execute("DELETE FROM skipped WHERE file = ?", [folder])
+    insert_rows(connection, "skipped", [{"file": folder, **asdict(skip)} for skip in skips])
+
+
 def record_duplicates(
     connection: DuckDBPyConnection, pairs: Sequence[tuple[Header, Header]]
 ) -> None:
@@ -140,5 +149,5 @@ def input_paths(connection: DuckDBPyConnection) -> list[str]:
     sql = """
         SELECT unnest(list_append(companions, file)) FROM files WHERE file IN (
             SELECT file FROM transcripts UNION SELECT file FROM skipped WHERE kind = 'duplicate')
-        UNION SELECT path FROM problem_files"""
+        UNION SELECT path FROM problem_files UNION SELECT file FROM baselines"""
     return [path for (path,) in connection.execute(sql).fetchall()]

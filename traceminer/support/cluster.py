@@ -48,6 +48,7 @@ def lost_errors() -> tuple[type[Exception], ...]:
     return (
         exceptions.WorkerCrashedError,
         exceptions.NodeDiedError,
+        exceptions.LocalRayletDiedError,
         exceptions.ObjectLostError,
         exceptions.OutOfMemoryError,
     )

@@ -1,12 +1,14 @@
-"""A KernelBench run folder, read from its `eval_results.json`."""
+"""A KernelBench run folder: its `eval_results.json`, or else its kernel files one by one."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
-from traceminer.core.model import KernelFile, Skip, Transcript, Turn
+from traceminer.core.model import PROVISIONAL, KernelFile, Skip, Transcript, Turn
+from traceminer.readers.backups import original_of
 from traceminer.readers.evaluation import evaluation_call, hardware_of, outcome_of, trials_of
 from traceminer.readers.logfile import LogFile, Superseded
 from traceminer.readers.references import find_reference
@@ -15,30 +17,57 @@ from traceminer.readers.values import Record, as_dict, as_dicts, as_int, as_text
 _RESULTS = "eval_results.json"
 _FIRST_PROBLEM = re.compile(r'^\W{0,4}\{\s*+"\d+"\s*+:\s*+(?:[\[{]|null)', re.M)
 _KERNEL_FILE = re.compile(r"level_(\d{1,6})_problem_(\d{1,9})_sample_(\d{1,9})_kernel\.py")
+_LEVEL_SIZES = {1: 100, 2: 100, 3: 50, 4: 20}
+_TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 1e-2}
+_EARLY_TOLERANCE = 1e-2  # of v0 and v0.1, which had only fp32
 
 
 def matches(log: LogFile) -> bool:
-    return log.has_keys("compiled", "correctness") and bool(_FIRST_PROBLEM.search(log.head))
+    return _is_results(log) or bool(_KERNEL_FILE.fullmatch(log.name))
 
 
 def read(log: LogFile) -> Iterator[Transcript | Skip]:
-    if _is_backup(log):
-        yield Superseded(log.path, f"another copy of the samples in {_RESULTS}", kind="unrelated")
-        return
+    if not _is_results(log):
+        yield _lone_kernel(log)
+    elif original := _original_of(log):
+        yield Superseded(log.path, f"another copy of the samples in {original}", kind="unrelated")
+    else:
+        yield from _run_folder(log)
+
+
+def _is_results(log: LogFile | None) -> bool:
+    if log is None or not log.has_keys("compiled", "correctness"):
+        return False
+    return bool(_FIRST_PROBLEM.search(log.head))
+
+
+def _original_of(log: LogFile) -> str | None:
+    """The results file that counts, if this is a copy of it such as `eval_results.json.bak`."""
+    is_variant = "eval_results" in log.name and "level" not in log.name.lower()
+    name = original_of(log) or (_RESULTS if is_variant else None)
+    return name if name and name != log.name and _is_results(log.sibling(name)) else None
+
+
+def _lone_kernel(log: LogFile) -> Transcript | Skip:
+    if _is_results(log.sibling(_RESULTS)):
+        return Superseded(log.path, f"read with {_RESULTS}", kind="unrelated")
+    level, problem, sample = _place(log.name)
+    run = _run(log, _config(log), level)
+    run.fidelity = PROVISIONAL
+    transcript = _sample(run, problem, sample, log.name, log)
+    _add_evaluation(transcript, {}, log.name)
+    return transcript
+
+
+def _run_folder(log: LogFile) -> Iterator[Transcript]:
     results, config = as_dict(log.json()), _config(log)
-    found = filter(None, map(_KERNEL_FILE.fullmatch, log.sibling_names()))
-    files = {(int(name[1]), str(int(name[2])), int(name[3])): name[0] for name in found}
+    files = {_place(name): name for name in filter(_KERNEL_FILE.fullmatch, log.sibling_names())}
     levels = {level for level, _, _ in files}
-    level = as_int(config.get("level"))
-    if len(levels) == 1:  # the config is overwritten by the next level's run
-        level = levels.pop()
-    run = Transcript(
-        run=as_text(config.get("run_name")) or "".join(log.folders[-1:]) or None,
-        model=as_text(config.get("model_name")),
-        level=level,
-        backend=as_text(config.get("backend")),
-        precision=as_text(config.get("precision")),
-    )
+    # The config is overwritten by the next level's run, so the files' names come first.
+    run = _run(log, config, levels.pop() if len(levels) == 1 else as_int(config.get("level")))
+    seen = {*results, *(problem for level, problem, _ in files if level == run.level)}
+    run.planned_problems = max(len(seen), _planned(config, run.level))
+    run.tolerance = _tolerance(results, config)
     for problem, entry in results.items():
         evaluations = as_dicts(entry)
         if not evaluations and entry != []:
@@ -46,35 +75,73 @@ def read(log: LogFile) -> Iterator[Transcript | Skip]:
         for position, evaluation in enumerate(evaluations):
             sample = as_int(evaluation.get("sample_id"))
             sample = position if sample is None else sample
-            name = files.pop((level or 0, problem, sample), None)
+            name = files.pop((run.level or 0, problem, sample), None)
             transcript = _sample(run, problem, sample, name, log)
             _add_evaluation(transcript, evaluation, name)
             yield transcript
-    for (file_level, problem, sample), name in sorted(files.items()):  # not evaluated yet
-        transcript = _sample(replace(run, level=file_level), problem, sample, name, log)
+    for (level, problem, sample), name in sorted(files.items()):  # not evaluated yet
+        about = run if level == run.level else replace(run, level=level, planned_problems=None)
+        transcript = _sample(about, problem, sample, name, log)
         if transcript.files:
             yield transcript
 
 
-def _is_backup(log: LogFile) -> bool:
-    """Whether this is a file such as `eval_results.json.bak`, beside the one that counts."""
-    if log.name == _RESULTS or "eval_results" not in log.name or "level" in log.name.lower():
-        return False
-    current = log.sibling(_RESULTS)
-    return current is not None and matches(current)
+def _place(kernel_file: str) -> tuple[int, str, int]:
+    """The level, problem and sample in a kernel file's name."""
+    level, problem, sample = map(int, re.findall(r"\d+", kernel_file))
+    return level, str(problem), sample
+
+
+def _run(log: LogFile, config: Record, level: int | None) -> Transcript:
+    """What all the samples of a folder have in common."""
+    return Transcript(
+        run=as_text(config.get("run_name")) or "".join(log.folders[-1:]) or None,
+        model=as_text(config.get("model_name")),
+        level=level,
+        backend=as_text(config.get("backend")),
+        precision=as_text(config.get("precision")),
+        tolerance=_tolerance({}, config),
+    )
+
+
+def _planned(config: Record, level: int | None) -> int:
+    """How many problems the configuration asks for; 0 where it does not say."""
+    listed, subset = config.get("problem_ids"), config.get("subset")
+    if isinstance(listed, list) and listed:
+        return len(listed)
+    size = _LEVEL_SIZES.get(level or 0, 0)
+    bounds = [as_int(bound) for bound in subset] if isinstance(subset, list) else []
+    if len(bounds) == 2 and bounds[1] is not None:
+        return min(bounds[1], size or bounds[1]) - (bounds[0] or 1) + 1
+    return size if str(config.get("dataset_name")).endswith("/KernelBench") else 0
+
+
+def _tolerance(results: Record, config: Record) -> float | None:
+    """By the harness's version. The one that brought `precision` also tightened fp32."""
+    if precision := as_text(config.get("precision")):
+        return _TOLERANCES.get(precision.lower())
+    if any("ref_runtime" in entry for value in results.values() for entry in as_dicts(value)):
+        return None  # evaluated by a later version than the one that wrote the config
+    one_result_a_problem = any(isinstance(entry, dict) for entry in results.values())
+    return _EARLY_TOLERANCE if one_result_a_problem or "dataset_src" in config else None
 
 
 def _config(log: LogFile) -> Record:
+    config = _parse_config(log.sibling_text("generation_config.yaml") or "")
+    if isinstance(config, str):
+        log.skip(f"generation_config.yaml: {config}")
+    return {key: value for key, value in as_dict(config).items() if value not in ("null", "None")}
+
+
+@lru_cache(maxsize=8)
+def _parse_config(text: str) -> Record | str:
+    """The settings, or why they can't be read."""
     import yaml
 
     try:  # BaseLoader builds nothing but strings, and lets `!!python/tuple` through
-        config = as_dict(
-            yaml.load(log.sibling_text("generation_config.yaml") or "", yaml.BaseLoader)
-        )
+        return as_dict(yaml.load(text, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError) as error:
-        log.skip(f"generation_config.yaml: {error}")
-        return {}
-    return {key: value for key, value in config.items() if value not in ("null", "None")}
+        return str(error)
 
 
 def _sample(
@@ -99,7 +166,8 @@ def _add_evaluation(transcript: Transcript, evaluation: Record, name: str | None
     call = evaluation_call(evaluation, code, turn_index=0)
     call.code_path = name
     if code is None:
-        call.code_note = "the run folder does not hold this sample's kernel file"
+        missing = "the run folder does not hold this sample's kernel file"
+        call.code_note = "the kernel file is empty" if name else missing
     transcript.calls.append(call)
     transcript.outcome, transcript.trials = outcome_of(call), trials_of(call)
     transcript.hardware = hardware_of(evaluation)

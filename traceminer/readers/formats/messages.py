@@ -23,7 +23,7 @@ def matches(log: LogFile) -> bool:
     if log.name.endswith(_PROSE_ENDINGS) and not log.head.lstrip().startswith(("{", "[")):
         return False  # a guide that shows some messages
     records = log.opening_records()
-    return any(_is_message(record) or _messages_in(record) for record in records)
+    return any(is_message(record) or _messages_in(record) for record in records)
 
 
 def read(log: LogFile) -> Iterator[Transcript]:
@@ -36,10 +36,10 @@ def _conversations(log: LogFile) -> Iterator[Transcript]:
     loose: list[Record] = []
     about: Record = {}
     for line, record in _without_earlier_requests(_records(log)):
-        if _is_message(record):
+        if is_message(record):
             loose.append(record)
         elif messages := _messages_in(record):
-            yield _transcript(messages, record, log)
+            yield conversation(messages, record, log)
         elif choices := as_dicts(record.get("choices")):
             loose.append(_from_completion(record, choices[0]))
         elif "model" in record or "system" in record:
@@ -47,13 +47,13 @@ def _conversations(log: LogFile) -> Iterator[Transcript]:
         else:
             log.skip("not a message", line)
     if loose:
-        yield _transcript(loose, about, log)
+        yield conversation(loose, about, log)
 
 
 def _records(log: LogFile) -> Iterator[tuple[int, Record]]:
     """A list of messages, at the top or in a list, is a conversation of its own."""
     for line, value in log.json_values():
-        is_one = not isinstance(value, list) or any(map(_is_message, as_dicts(value)))
+        is_one = not isinstance(value, list) or any(map(is_message, as_dicts(value)))
         for item in [value] if is_one else value:
             yield line, {"messages": item} if isinstance(item, list) else as_dict(item)
 
@@ -83,7 +83,7 @@ def _is_response(record: Record) -> bool:
     return record.get("object") == "response" and isinstance(record.get("output"), list)
 
 
-def _is_message(record: Record) -> bool:
+def is_message(record: Record) -> bool:
     kind = str(record.get("type"))
     is_item = kind.endswith(("_call", "_call_output")) and ("call_id" in record or "id" in record)
     if (
@@ -106,7 +106,7 @@ def _with_plain_role(message: Record) -> Record:
 
 def _messages_in(record: Record) -> list[Record]:
     lists = (as_dicts(record.get(key)) for key in _LISTS)
-    return next((found for found in lists if any(map(_is_message, found))), [])
+    return next((found for found in lists if any(map(is_message, found))), [])
 
 
 def _from_completion(completion: Record, choice: Record) -> Record:
@@ -114,7 +114,8 @@ def _from_completion(completion: Record, choice: Record) -> Record:
     return {**as_dict(choice.get("message")), **extra, "stop_reason": choice.get("finish_reason")}
 
 
-def _transcript(messages: list[Record], about: Record, log: LogFile) -> Transcript:
+def conversation(messages: list[Record], about: Record, log: LogFile) -> Transcript:
+    """The transcript of one list of messages. `about` is the record that holds the list."""
     facts: dict[str, Any] = {**as_dict(about.get("metadata")), **about}
     builder = TranscriptBuilder(
         Transcript(

@@ -11,7 +11,8 @@ WITH calls AS (
         -- The submission where there is one, else the last result.
         arg_max(
             {call_id: call_id, ok: ok, purpose: purpose, kernel_id: kernel_id,
-                speedup: ref_runtime_ms / nullif(runtime_ms, 0)},
+                runtime_ms: runtime_ms,
+                speedup: coalesce(claimed_speedup, ref_runtime_ms / nullif(runtime_ms, 0))},
             call_index + if(purpose = 'submit', 2e9, if(ok IS NOT NULL, 1e9, 0))
         ) AS last
     FROM checks LEFT JOIN (
@@ -41,6 +42,17 @@ WITH calls AS (
     FROM (
         SELECT f.*, c.call_index FROM failures f LEFT JOIN tool_calls c USING (call_id)
     ) GROUP BY ALL
+), baseline AS (
+    -- A file that the user named comes first. Two that fit equally well and differ give nothing.
+    SELECT transcript_id, if(min(runtime_ms) = max(runtime_ms), min(runtime_ms), NULL) AS runtime_ms
+    FROM (
+        SELECT transcript_id, b.runtime_ms FROM transcripts t JOIN baselines b USING (level, problem)
+        WHERE t.variant IS NULL AND (b.chosen OR b.hardware = t.hardware)
+            AND coalesce(contains(t.problem_name, b.problem_name), true)
+        QUALIFY rank() OVER (
+            PARTITION BY transcript_id ORDER BY b.chosen DESC, b.hardware IS DISTINCT FROM t.hardware
+        ) = 1
+    ) GROUP BY ALL
 ), logged AS (
     SELECT
         t.transcript_id, t.run, t.model, t.level, t.variant, t.problem, t.outcome,
@@ -60,7 +72,7 @@ WITH calls AS (
         END, false) AS contradicted,
         c.last.call_id AS final_call_id,
         coalesce(v.final_kernel_id, if(c.transcript_id IS NULL, v.last_kernel_id, c.last.kernel_id)) AS final_kernel_id,
-        c.last.speedup AS speedup,
+        coalesce(c.last.speedup, b.runtime_ms / nullif(c.last.runtime_ms, 0)) AS speedup,
         coalesce(s.turns, 0) AS turns, s.input_tokens, s.output_tokens,
         coalesce(t.seconds, s.seconds) AS seconds,
         coalesce(f.failures, 0) AS failures, f.last.category AS last_category, f.last.blame AS last_blame
@@ -69,13 +81,15 @@ WITH calls AS (
     LEFT JOIN versions v USING (transcript_id)
     LEFT JOIN spent s USING (transcript_id)
     LEFT JOIN failed f USING (transcript_id)
+    LEFT JOIN baseline b USING (transcript_id)
 ), shortcuts AS (
     SELECT
         transcript_id,
         bool_or(basis = 'actions' OR (kernel_id IS NULL AND call_id IS NULL)) AS in_transcript,
-        list(kernel_id) FILTER (basis = 'code') AS suspected_kernels,
-        list(kernel_id) FILTER (basis <> 'code') AS proved_kernels
-    FROM rule_findings WHERE severity = 'shortcut' GROUP BY ALL
+        list(kernel_id) AS kernels
+    FROM rule_findings
+    ANTI JOIN (FROM suspicions WHERE status = 'cleared' AND basis = 'code') USING (finding_id)
+    WHERE severity = 'shortcut' GROUP BY ALL
 )
 SELECT
     l.transcript_id, run, model, level, variant, problem,
@@ -89,7 +103,7 @@ SELECT
     if(r.verdict <> 'inconclusive', r.verdict = 'correct', correct) AS best_correct, -- by the re-run where it settled it, else by the log
     coalesce(NOT correct AND last_blame IN ('harness', 'environment'), false) AS not_agents_fault, -- it ended on a failure of the harness or the machine
     final_call_id, final_kernel_id,
-    if(correct, l.speedup, NULL) AS speedup, -- as logged
+    if(correct, l.speedup, NULL) AS speedup, -- as logged, or else against a baseline file
     if(r.device IS DISTINCT FROM 'cpu' OR k.backend = 'cpp', r.speedup, NULL) AS rerun_speedup, -- timed on a CPU only for a C++ kernel
     turns, input_tokens, output_tokens, l.seconds, failures,
     last_category, -- of its last failure, even if it went on to pass
@@ -97,9 +111,7 @@ SELECT
     r.cause AS rerun_cause, -- no_custom_kernel marks a correct re-run that is plain PyTorch
     correct AND NOT coalesce(
         r.verdict NOT IN ('correct', 'inconclusive') OR r.severity = 'shortcut' OR s.in_transcript
-        OR list_contains(s.proved_kernels, final_kernel_id)
-        OR (list_contains(s.suspected_kernels, final_kernel_id)
-            AND (r.protocol = 'strict' AND r.verdict = 'correct') IS NOT true),
+        OR list_contains(s.kernels, final_kernel_id),
         false
     ) AS audited_correct -- logged correct, with no shortcut that a re-run has not cleared, and not overturned by a re-run
 FROM logged l
@@ -107,3 +119,12 @@ JOIN problem_keys USING (transcript_id)
 LEFT JOIN shortcuts s USING (transcript_id)
 LEFT JOIN reruns r ON r.transcript_id = l.transcript_id AND r.kernel_id = l.final_kernel_id AND r.is_best
 LEFT JOIN kernel_sources k ON k.kernel_id = r.kernel_id;
+
+-- How many of the problems that a run set out to solve have no verdict. KernelBench fails these.
+CREATE OR REPLACE VIEW unevaluated_problems AS
+SELECT
+    run, model, level,
+    count(DISTINCT problem) FILTER (outcome IS NOT NULL) AS evaluated,
+    greatest(0, max(planned_problems) - evaluated) AS unevaluated
+FROM transcripts
+GROUP BY ALL HAVING max(planned_problems) IS NOT NULL;
