@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from traceminer.core.model import content_id
@@ -53,6 +53,7 @@ def fingerprint(path: str, digest: str) -> str | None:
         return None
 
 
+@lru_cache(maxsize=16)  # so that a table's rows share one copy of its path
 def storable(path: str) -> str:
     """`path` as valid text: a file name may hold bytes that are not UTF-8."""
     return path.encode("utf-8", "backslashreplace").decode()

@@ -11,7 +11,7 @@ from traceminer.readers.formats.messages import is_message
 from traceminer.readers.tables import contents
 from traceminer.readers.tables.fields import OF_AN_ATTEMPT, OF_THE_FILE, OF_THE_ROW, Fields
 from traceminer.readers.tables.paths import Expression, Row, descend, parts_of
-from traceminer.readers.tables.recognition import Columns, outer_fields, recognise, row_paths
+from traceminer.readers.tables.recognition import Columns, first_records, recognise, row_paths
 
 Expressions = dict[str, Expression]
 Doubts = dict[str, list[str]]  # the rival fields of each meaning
@@ -56,7 +56,8 @@ def make_plan(records: Sequence[Row], given: Fields) -> Plan:
     if not records or (not given and (is_conversation or _is_our_export(records[0]))):
         return Plan(complaint="a table with no results in it")
     places = [parts_of(given["rows"])] if "rows" in given else []
-    places = places or list(row_paths([record.fields for record in records])) or [()]
+    places = places or list(row_paths([record.fields for record in records]))
+    places = places or [first_records(records[0].fields)]
     plan = Plan(rows=places[0])
     rows = [row for record in records for row in descend(record, plan.rows)][:SAMPLE_ROWS]
     if not rows:
@@ -65,7 +66,8 @@ def make_plan(records: Sequence[Row], given: Fields) -> Plan:
     columns = Columns.of([row.fields for row in rows])
     given = _with_turns(given)
     doubts = _complete(plan.row, columns, [m for m in OF_THE_ROW if m not in given])
-    _complete(plan.row, outer_fields(rows), [m for m in _SHARED if m not in {*given, *plan.row}])
+    outer = Columns.of([row.outer for row in rows])
+    _complete(plan.row, outer, [m for m in _SHARED if m not in {*given, *plan.row}])
     _use_keys(plan, rows, given)
     if given.get("turns"):
         plan.row["turns"] = Expression(given["turns"])
@@ -213,7 +215,7 @@ def _unread_code(columns: Columns, plan: Plan) -> list[str]:
     return [
         path
         for path in columns.values
-        if path not in known and columns.share(path, contents.is_gpu_code)
+        if path not in known and columns.share(path, contents.is_gpu_code) > 0.3
     ]
 
 

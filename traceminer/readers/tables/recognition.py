@@ -12,7 +12,7 @@ from typing import Any
 from traceminer.readers.beside import is_solution
 from traceminer.readers.tables import contents
 from traceminer.readers.tables.fields import OF_AN_ATTEMPT, OF_THE_ROW
-from traceminer.readers.tables.paths import Row, plain, unpacked
+from traceminer.readers.tables.paths import plain, unpacked
 from traceminer.readers.values import Record, as_dicts, as_float
 
 _MAX_DEPTH = 3
@@ -211,8 +211,13 @@ def row_paths(values: Sequence[Any], path: tuple[str, ...] = ()) -> Iterator[tup
     yield from nested if nested and not is_result else [path] * holds_attempts(columns)
 
 
-def outer_fields(rows: Sequence[Row]) -> Columns:
-    return Columns.of([row.outer for row in rows])
+def first_records(value: Any) -> tuple[str, ...]:
+    """The path through any lists and keys down to the first records, whatever their fields."""
+    if isinstance(value, dict) and _is_keyed_by_data(value):
+        value = list(value.values())
+    if not isinstance(value, list):
+        return ()
+    return ("*", *first_records(next(filter(None, value), None)))
 
 
 def _is_keyed_by_data(record: Record) -> bool:
