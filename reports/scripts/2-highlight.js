@@ -92,10 +92,17 @@ function tokenizePython(source, tokens) {
   return tokens;
 }
 
-// One list of tokens for each line, with its line break.
-function highlightedLines(source) {
+function tokenizerFor(source, path) {
+  if (/\.(?:cuh?|[ch](?:pp|xx)?|cc|hip|inl)$/i.test(path)) return tokenizeCuda;
+  if (/\.(?:py|jsonl?|ya?ml|toml)$/i.test(path)) return tokenizePython;
+  if (path) return (text) => [["", text]];
   const isPython = /^(?:import \w|from [\w.]{1,200} import |def \w|class \w{1,200}\()/m.test(source);
-  const tokenize = !isPython && /^#include\s?[<"]/m.test(source) ? tokenizeCuda : tokenizePython;
+  return !isPython && /^#include\s?[<"]/m.test(source) ? tokenizeCuda : tokenizePython;
+}
+
+// One list of tokens for each line, with its line break. A file's name decides its language.
+function highlightedLines(source, path = "") {
+  const tokenize = tokenizerFor(source, path);
   const lines = [[]];
   for (const [kind, text] of tokenize(source, [])) {
     for (let at = 0; at < text.length; ) {

@@ -19,7 +19,7 @@ function decorate(pre) {
   if (!pre || pre.classList.contains("numbered")) return;
   const marks = new Map([...pre.querySelectorAll("mark")].map((mark) => [+mark.dataset.line, mark]));
   const code = element("code");
-  highlightedLines(pre.textContent).forEach((tokens, index) => {
+  highlightedLines(pre.textContent, pre.dataset.path).forEach((tokens, index) => {
     const row = marks.get(index + 1) || element("span", { class: "line", "data-line": index + 1 });
     row.replaceChildren();
     for (const node of tokenNodes(tokens)) row.append(node);
@@ -41,16 +41,32 @@ function diffLine({ kind, before, after, span }, tokens) {
   return append(row, span[1], Infinity);
 }
 
+// The highlighted lines of each file of a kernel, by its path.
+function kernelFiles(id) {
+  const files = document.getElementById(id).querySelectorAll(":scope > .copyable > pre");
+  return new Map([...files].map((pre) => [pre.dataset.path ?? "", highlightedLines(pre.textContent, pre.dataset.path)]));
+}
+
 function drawDiff(pre) {
-  const [before, after] = [pre.dataset.from, pre.dataset.to].map((id) =>
-    highlightedLines(document.getElementById(id).querySelector("pre").textContent),
-  );
+  const [before, after] = [pre.dataset.from, pre.dataset.to].map(kernelFiles);
+  // A kernel of one file has no path. It is the other's first file, which has the entry point.
+  for (const [one, other] of [[before, after], [after, before]]) {
+    if (one.has("") && !other.has("")) one.set([...other.keys()][0], one.get("")).delete("");
+  }
+  const code = element("code");
+  for (const path of new Set([...after.keys(), ...before.keys()])) {
+    drawFileDiff(code, path, before.get(path) ?? [], after.get(path) ?? []);
+  }
+  pre.replaceChildren(code);
+}
+
+function drawFileDiff(code, path, before, after) {
   const texts = (lines) =>
     lines.map((tokens) => tokens.map(([, text]) => text).join("").replace(/\n$/, ""));
   const rows = diffRows(texts(before), texts(after));
   const count = (kind) => rows.filter((row) => row.kind === kind).length;
-  const heading = `${count("added")} added, ${count("removed")} removed`;
-  const code = element("code", {}, element("span", { class: "line gap" }, heading));
+  const heading = `${path && `${path}: `}${count("added")} added, ${count("removed")} removed`;
+  code.append(element("span", { class: path ? "line file" : "line gap" }, heading));
   let skipped = 0;
   const closeGap = () => {
     const label = `${skipped} unchanged line${skipped === 1 ? "" : "s"}`;
@@ -67,7 +83,6 @@ function drawDiff(pre) {
     code.append(diffLine(row, row.kind === "added" ? after[row.after] : before[row.before]));
   });
   closeGap();
-  pre.replaceChildren(code);
 }
 
 onReady(() => {

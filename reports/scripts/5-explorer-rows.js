@@ -1,10 +1,10 @@
 // Filters and sorts the explorer's tables. A column is its distinct `values` and one code a row,
 // so each test runs once for a value, however many rows share it.
 
-const FAILURE_FILTERS = ["category", "blame", "cause", "signature", "basis", "fixed"];
+const FAILURE_FILTERS = ["category", "blame", "cause", "signature", "basis", "fixed", "severity", "workaround"];
 const TEXT_COLUMNS = [
-  "id", "title", "problem", "path", "run", "model", "outcome", "category", "cause", "signature",
-  "evidence", "verdict", "agreement", "kernel",
+  "id", "title", "problem", "path", "run", "model", "ending", "category", "cause", "signature",
+  "evidence", "explanation", "verdict", "agreement", "kernel",
 ];
 
 // Each table arrives as JSON text, and is parsed on first use.
@@ -41,19 +41,18 @@ function keepMatching(rows, column, wanted) {
   return rows.filter((row) => passes[column.codes[row]]);
 }
 
-// One flag a row: does any of its text hold `word`?
-function holdsWord(tables, table, word) {
+// One flag a row: does any of its text match `pattern`?
+function holdsWord(tables, table, pattern) {
   const found = new Uint8Array(table.length);
   for (const name of TEXT_COLUMNS) {
     const column = columnOf(tables, table, name);
     if (!column) continue;
-    column.lower ??= column.values.map((value) => String(value ?? "").toLowerCase());
-    const passes = column.lower.map((value) => value.includes(word));
+    const passes = column.values.map((value) => pattern.test(value ?? ""));
     if (!passes.includes(true)) continue;
     for (let row = 0; row < table.length; row++) found[row] |= passes[column.codes[row]];
   }
   if (table === tables.transcripts) {
-    holdsWord(tables, tables.failures, word).forEach((hit, row) => {
+    holdsWord(tables, tables.failures, pattern).forEach((hit, row) => {
       found[tables.failures.transcript[row]] |= hit;
     });
   }
@@ -74,8 +73,17 @@ function matchingRows(tables, table, filters, text) {
     const owners = new Set(failures.map((row) => tables.failures.transcript[row]));
     rows = rows.filter((row) => owners.has(row));
   }
-  for (const word of text.toLowerCase().split(/\s+/).filter(Boolean)) {
-    const found = holdsWord(tables, table, word);
+  // "Problem 7" means that problem, and not every row with a 7 in it.
+  const words = text.replace(/\b(problem|level|sample)\s+(\d+)\b/gi, (_, name, number) => {
+    rows = keepMatching(rows, columnOf(tables, table, name.toLowerCase()), [number]);
+    return "";
+  });
+  for (const word of words.split(/\s+/).filter(Boolean)) {
+    // A whole word if any row has it, so that "correct" finds neither "incorrect" nor
+    // "correctness". Else the start of one, which is what half a word or half an id is.
+    const start = (/^[a-z\d]/i.test(word) ? "(?<![a-z\\d])" : "") + escapePattern(word);
+    const whole = holdsWord(tables, table, new RegExp(`${start}(?![a-z\\d])`, "i"));
+    const found = whole.includes(1) ? whole : holdsWord(tables, table, new RegExp(start, "i"));
     rows = rows.filter((row) => found[row]);
   }
   return rows;

@@ -4,7 +4,8 @@ const NOT_LOGGED = "(not logged)";
 const PAGE_ROWS = 100;
 const FILTERS = [
   "run", "model", "level", "problem", "problem_key", "outcome", "passed", "reached", "furthest",
-  "confirmed", "not_agents_fault", "contradicted", "rerun_cause", "flag",
+  "confirmed", "not_agents_fault", "contradicted", "rerun_cause", "flag", "ending", "audited", "built",
+  "sample", "doubted", "examined", "overturned", "settled", "final",
   "claim", "logged", "verdict", "agreement", "suspect", ...FAILURE_FILTERS,
 ];
 
@@ -33,25 +34,37 @@ function explorerColumns(tones) {
       .join(" · ") || null;
 
   const transcript = column("title", "Transcript", (value, get) => [link(get, breakable(value)), detail(place(get))], "name");
-  const model = column("model", "Model", (value, get) => [value, detail(get("run"))], "name");
+  const origin = (get) => [get("model"), get("run"), get("sample") !== null && `sample ${get("sample")}`].filter(Boolean);
+  const model = {
+    ...column("model", "Model", (_, get) => [origin(get)[0], detail(origin(get).slice(1).join(" · "))], "name"),
+    orElse: ["run", "sample"],
+  };
   const category = column("category", "Category", (value, get) => [link(get, [value]), detail(get("cause"))]);
-  const evidence = column("evidence", "Evidence", (value) => [element("span", { title: value }, value)], "evidence");
+  const reason = column("explanation", "Reason", undefined, "reason");
+  const evidence = column("evidence", "Evidence", (value, get) => [get("explanation") ?? element("span", { title: value }, value)], "evidence");
+  const severity = column("severity", "Severity", (value) => [badge(value)]);
+  const doubt = column("severity", "Doubt", (value, get) => [badge(value === "note" ? "other" : value), detail(get("category"))]);
+  const ending = column("ending", "Outcome", (value) => [
+    badge(value), detail(["overturned", "shortcut", "doubted"].includes(value) ? "logged correct" : null),
+  ]);
   const blame = column("blame", "Blame", (value) => [element("i", { class: `key ${value}` }), value], "tight");
   return {
     failures: [
       category, evidence, transcript, model, blame, column("fixed", "Fixed", undefined, "tight"),
-      number("tokens", "Tokens"), number("seconds", "Time", formatSeconds),
+      number("cost_turns", "Turns", String), number("tokens", "Tokens"), number("seconds", "Time", formatSeconds),
+      number("usd", "Money", (value) => `$${value.toFixed(value < 0.1 ? 3 : 2)}`),
     ],
     transcripts: [
-      transcript, model, status("outcome", "Logged outcome"), column("furthest", "Got as far as"),
+      transcript, model, ending, column("rerun_verdict", "Re-run", (value) => [spaced(value)]),
       number("failures", "Failures"), number("turns", "Turns"), number("tokens", "Output tokens"),
       number("seconds", "Time", formatSeconds),
     ],
-    suspicions: [category, evidence, transcript, model, column("basis", "Basis")],
+    passes: [transcript, model, doubt, reason, column("verdict", "Re-run", (value) => [spaced(value)])],
+    suspicions: [category, severity, evidence, transcript, model, column("basis", "Basis")],
     verdicts: [
       transcript, model, column("logged", "Logged"),
-      column("verdict", "Re-run", (value, get) => [spaced(value), detail(get("category"))]),
-      status("agreement", "Agreement"), { ...evidence, label: "Reason" },
+      column("verdict", "Re-run", (value) => [spaced(value)]),
+      status("agreement", "Agreement"), reason,
     ],
   };
 }
@@ -74,16 +87,28 @@ function startExplorer(page, data) {
     draw();
   }
 
+  const problemTitles = new Map(
+    everyRow(tables.transcripts).map((row) => ["problem_key", "title"].map((name) => valueAt(tables, tables.transcripts, name, row))),
+  );
+
+  function optionLabel(filter, value) {
+    const title = filter === "problem_key" && problemTitles.get(value);
+    return title && title !== value ? `${value} · ${title}` : value;
+  }
+
   function drawFilters(table, filters) {
     for (const select of selects) {
       select.closest("label").hidden = !canFilter(tables, table, select.name);
       if (select.closest("label").hidden) continue;
       const column = columnOf(tables, table, select.name) || tables.failures.columns[select.name];
       const chosen = filters.get(select.name) || [];
-      const names = new Set([...column.values.map((value) => String(value ?? NOT_LOGGED)), ...chosen]);
-      select.replaceChildren(new Option(chosen.length > 1 ? "Several" : "All", ""));
-      for (const name of [...names].sort(compareValues)) select.append(new Option(name, name));
+      const names = new Set([...column.values.flat().map((value) => String(value ?? NOT_LOGGED)), ...chosen]);
+      // A menu with one choice filters nothing.
+      select.closest("label").hidden = names.size < 2 && !chosen.length;
+      select.replaceChildren(new Option("All", ""));
+      for (const name of [...names].sort(compareValues)) select.append(new Option(optionLabel(select.name, name), name));
       select.value = chosen.length === 1 ? chosen[0] : "";
+      if (chosen.length > 1) select.append(element("option", { selected: "", disabled: "" }, "Several"));
     }
     const chips = [...filters].map(([name, wanted]) => {
       const label = `${name}: ${wanted.join(" or ")}`;
@@ -103,8 +128,8 @@ function startExplorer(page, data) {
     });
     const lines = rows.map((row) => {
       const get = (name) => valueAt(tables, table, name, row);
-      const cells = columns.map(({ name, label, draw, style }) =>
-        get(name) === null
+      const cells = columns.map(({ name, label, draw, style, orElse = [] }) =>
+        [name, ...orElse].every((one) => get(one) === null)
           ? element("td", { class: `${style} absent`, "data-label": label }, "–")
           : element("td", { class: style, "data-label": label }, ...draw(get(name), get)),
       );
@@ -118,7 +143,8 @@ function startExplorer(page, data) {
     const state = address();
     const view = Object.hasOwn(columnsByView, state.get("view")) ? state.get("view") : "failures";
     const table = tables[view];
-    const hasValues = ({ name }) => columnOf(tables, table, name).values.some((value) => value !== null);
+    const hasValues = ({ name, orElse = [] }) =>
+      [name, ...orElse].some((one) => columnOf(tables, table, one).values.some((value) => value !== null));
     const columns = columnsByView[view].filter(hasValues);
     const active = FILTERS.filter((name) => state.has(name) && canFilter(tables, table, name));
     const filters = new Map(active.map((name) => [name, state.getAll(name)]));

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.report import logs
+from tests.report import audited, logs
 from tests.report.logs import kernel, passing, step, write_log
 from tests.report.site import write
 
@@ -55,6 +55,16 @@ def database(tmp_path_factory):
 @pytest.fixture(scope="session")
 def report(database, tmp_path_factory):
     return write(database, tmp_path_factory.mktemp("site")).index.parent
+
+
+@pytest.fixture(scope="session")
+def audited_database(tmp_path_factory):
+    return audited.build(tmp_path_factory.mktemp("audited"))
+
+
+@pytest.fixture(scope="session")
+def audited_report(audited_database, tmp_path_factory):
+    return write(audited_database, tmp_path_factory.mktemp("audited_site")).index.parent
 
 
 def _no_browser(reason):

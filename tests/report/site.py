@@ -1,5 +1,8 @@
 """Writing a report, and reading its pages without a browser."""
 
+import base64
+import zlib
+
 from selectolax.lexbor import LexborHTMLParser
 
 from traceminer.report import write_report
@@ -23,6 +26,12 @@ def files(folder):
     """The content of every file, by its path inside `folder`."""
     found = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def searchable(folder):
+    """The text that the search page reads, unpacked."""
+    chunks = (path for path in (folder / "search").iterdir() if path.stem != "index")
+    return [zlib.decompress(base64.b64decode(path.read_text().split('"')[-2])) for path in chunks]
 
 
 def transcript_page(folder, title, model="alpha"):

@@ -19,15 +19,17 @@ def explore(page, report, query=""):
 
 
 def test_every_page_fits_a_phone_and_runs_nothing_from_a_log(page, report):
-    page.set_viewport_size({"width": 375, "height": 700})
+    page.set_viewport_size({"width": 360, "height": 700})
     for path in sorted(report.rglob("*.html")):
         page.goto(path.as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         assert page.evaluate("[window.ran, document.querySelector('main img')]") == [None, None]
 
 
-def test_every_linked_number_opens_exactly_that_many_rows(page, report):
+@pytest.mark.parametrize("name", ["report", "audited_report"])
+def test_every_linked_number_opens_exactly_that_many_rows(page, name, request):
+    report = request.getfixturevalue(name)
     expected = {}
     for path in report.rglob("*.html"):
         for link in parse(path).css("a[data-rows]"):
@@ -122,9 +124,9 @@ def test_a_kernel_unfolds_by_keyboard_is_highlighted_and_copies_verbatim(page, r
 def test_the_diff_from_the_attempt_before_and_folding_all(page, report):
     page.goto(transcript_page(report, "scale_1").as_uri())
     page.click("text=Unfold all")
-    page.locator(".diff").scroll_into_view_if_needed()
-    assert page.text_content(".diff .removed b") == "factor"
-    assert page.text_content(".diff .added b") == "2.0f"
+    page.locator("#diff-1-2 .diff").scroll_into_view_if_needed()
+    assert page.text_content("#diff-1-2 .removed b") == "factor"
+    assert page.text_content("#diff-1-2 .added b") == "2.0f"
     page.click("text='Fold all'")
     assert page.locator(".turns details[open]").count() == 0
 

@@ -12,7 +12,7 @@ from tests.report import logs
 from tests.report.site import files, transcript_page, write
 from traceminer.core.exceptions import TraceminerError
 from traceminer.report.folder import MANIFEST, claimed
-from traceminer.report.transcript import batches, writing
+from traceminer.report.transcript import batches, chunks, writing
 
 
 @pytest.fixture
@@ -50,11 +50,32 @@ def test_a_narrower_report_leaves_only_its_own_files_and_the_users(database, out
     assert files(out) == files(tmp_path / "fresh") | mine
 
 
-def test_pages_from_worker_processes_equal_those_made_in_one(database, out, monkeypatch):
+def test_only_transcripts_that_changed_are_rendered_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 1)  # a chunk for each transcript
+    for problem in (1, 2, 3):
+        logs.write_log(
+            tmp_path / "logs", logs.passing(logs.kernel(f"{problem}.f")), problem=problem
+        )
+    database, out, rendered = logs.ingest(tmp_path / "logs"), tmp_path / "out", []
+    write(database, out)
+    render = writing.render
+    monkeypatch.setattr(writing, "render", lambda *a: rendered.append(a[0].name) or render(*a))
+    logs.add_rerun(database, logs.kernel("2.f"), "incorrect", category="wrong_values")
+    rerun, edited = (transcript_page(out, f"scale_{problem}") for problem in (2, 3))
+    edited.write_text("damaged")
+    write(database, out)
+    assert {out / name for name in rendered} == {rerun, edited}
+    write(database, tmp_path / "fresh")
+    assert files(out) == files(tmp_path / "fresh")
+
+
+def test_pages_from_worker_processes_equal_those_made_in_one(database, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 1)
+    write(database, tmp_path / "one")
     monkeypatch.setattr(writing, "_WORTH_PROCESSES", 0)
     monkeypatch.setattr(batches, "_BATCH_BYTES", 100_000)
-    summary = write(database, out)
-    assert (summary.written, summary.unchanged) == (0, len(files(out)) - 1)
+    write(database, tmp_path / "many")
+    assert files(tmp_path / "many") == files(tmp_path / "one")
 
 
 def test_a_strangers_file_is_never_replaced(database, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from tests.commands import traceminer
 from tests.logs import MISMATCH, cpp_kernel, kernel, trajectory
 from tests.report import logs
-from tests.report.site import parse, transcript_page, words, write
+from tests.report.site import parse, searchable, transcript_page, words, write
 from tests.verdicts import record
 from traceminer.api import Database
 from traceminer.report import formats, write_report
@@ -16,15 +16,15 @@ def test_headlines_say_what_goes_wrong_what_it_costs_and_what_was_overturned(rep
     wrong, cost, trust = map(words, parse(report / "index.html").css(".headline"))
     assert "compile_error 3 of 6 failures (50%), in 3 of 6 transcripts" in wrong
     assert "700 of 1,400 logged output tokens, and 70.0 s of 140.0 s" in cost
-    assert "3 of 6 overturned Re-runs have checked 6 of 14 logged verdicts" in trust
-    assert "wrongly passed 2 and wrongly failed 1" in trust
-    assert "2 of the 8 logged as correct looks suspect" in trust
+    assert "Of 4 examined passes: 1 shortcut, 1 defect." in trust
+    assert "settled 2 of the 4, and overturned 1. Re-runs also overturned 1 logged failure" in trust
 
 
 def test_outcomes_run_from_attempted_to_confirmed(report):
     rows = [words(row) for row in parse(report / "index.html").css("#outcomes tr")]
     assert rows == [
-        "Attempted 6 of 6100%", "Built 6 of 6100%", "Correct 4 of 667%", "Confirmed 1 of 617%",
+        "Built 6 of 6100%", "Correct as logged 4 of 667%", "Correct as audited 2 of 633%",
+        "Confirmed by a re-run 1 of 250%",
     ]  # fmt: skip
 
 
@@ -41,7 +41,9 @@ def test_a_suspicion_says_so_when_a_rerun_cleared_its_kernel(tmp_path):
     write(database, tmp_path / "out")
     page = parse(transcript_page(tmp_path / "out", "scale_1"))
     assert words(page.css_first(".finding .badge")) == "Suspicion, but re-run correct"
-    assert "looks suspect" not in words(parse(tmp_path / "out" / "index.html").body)
+    assert "Nothing was found against the 1 examined pass" in words(
+        parse(tmp_path / "out" / "index.html").body
+    )
 
 
 def test_a_pass_with_no_kernel_is_not_hidden_by_its_confirmation(db, tmp_path):
@@ -49,12 +51,10 @@ def test_a_pass_with_no_kernel_is_not_hidden_by_its_confirmation(db, tmp_path):
     db.ingest(tmp_path / "logs")
     record(db, kernel(), "correct", cause="no_custom_kernel")
     out = db.report(tmp_path / "out").parent
-    assert "Of 1 confirmed transcript, 1 ended on plain" in words(parse(out / "index.html").body)
+    assert "Of those confirmed, 1 ended on plain" in words(parse(out / "index.html").body)
     assert "it has no custom kernel" in words(parse(out / "audit.html").body)
-    assert (
-        words(parse(transcript_page(out, "1_double", "model-a")).css_first(".finding .badge"))
-        == "Suspicion"
-    )
+    page = parse(transcript_page(out, "1_double", "model-a"))
+    assert words(page.css_first(".title .badge")) == "logged correct: shortcut"
 
 
 def test_a_log_that_contradicts_itself_is_pointed_out(db, tmp_path):
@@ -94,7 +94,7 @@ def test_a_category_page_has_advice_causes_evidence_and_a_fix(report):
 
 
 def test_the_audit_gives_each_disagreement_with_its_figures_and_command(report):
-    false_pass, false_fail = map(words, parse(report / "audit.html").css("article"))
+    _, false_pass, false_fail = map(words, parse(report / "audit.html").css("article"))
     expected = (
         "false pass",
         "Every value is too small.",
@@ -121,7 +121,7 @@ def test_without_reruns_the_audit_says_how_to_make_them(database, tmp_path):
     write(database, tmp_path, where="level = 2")
     text = words(parse(tmp_path / "audit.html").body)
     assert "traceminer verify --all" in text and "--where suspicious_passes" in text
-    assert "checked 0 of 2 logged verdicts" in words(parse(tmp_path / "index.html").body)
+    assert "No re-run has settled any" in words(parse(tmp_path / "index.html").body)
 
 
 def test_models_are_compared_on_shared_problems_only(report):
@@ -136,8 +136,9 @@ def test_where_limits_every_page(database, tmp_path):
     summary = write(database, tmp_path, where="model = 'beta'")
     assert summary.transcripts == 2
     assert "2 transcripts" in words(parse(summary.index).css_first(".title"))
-    assert not (tmp_path / "comparison.html").exists()
+    assert [path.stem for path in (tmp_path / "models").iterdir()] == ["beta"]
     assert [path for path in tmp_path.rglob("*.*") if "alpha" in path.read_text()] == []
+    assert b"scale_3" not in b"".join(searchable(tmp_path))
 
 
 def test_where_limits_a_comparison(database, tmp_path):

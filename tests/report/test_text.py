@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.report import logs
-from tests.report.site import files, parse, transcript_page, words, write
+from tests.report.site import files, parse, searchable, transcript_page, words, write
 from traceminer.api import Database
 from traceminer.core.text import printable
 from traceminer.report import code, links
@@ -45,7 +45,9 @@ def test_no_file_holds_markup_from_a_log_or_a_terminal_escape(report):
         assert not any(raw in content for raw in (b"<img src=x", b"\x1b", b"\x07")), name
 
 
-def test_every_link_leads_to_a_file_and_an_anchor_that_exist(report):
+@pytest.mark.parametrize("name", ["report", "audited_report"])
+def test_every_link_leads_to_a_file_and_an_anchor_that_exist(name, request):
+    report = request.getfixturevalue(name)
     pages = {path: parse(path) for path in report.rglob("*.html")}
     ids = {path: [node.id for node in page.css("[id]")] for path, page in pages.items()}
     for path, page in pages.items():
@@ -91,9 +93,9 @@ def test_a_redacted_report_leaves_nothing_of_the_earlier_one(tmp_path, caplog):
     logs.add_rerun(database, failing["code"], "correct", reason=said, command=said, notes=[said])
 
     def leaks():
-        found = files(out).values()
+        found = [data.lower() for data in (*files(out).values(), *searchable(out))]
         return {
-            word for word in (b"alice", b"carol", b"Zq7") if any(word in data for data in found)
+            word for word in (b"alice", b"carol", b"zq7") if any(word in data for data in found)
         }
 
     write(database, out)

@@ -6,6 +6,9 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from traceminer.core.files import split_files
+from traceminer.core.problems import from_text
+
 PART_SIZE = 16_000
 _EXCERPT_CONTEXT = 2
 _EXCERPT_WIDTH = 400
@@ -31,8 +34,26 @@ class Piece:
 
 
 @dataclass(frozen=True, slots=True)
+class Excerpt:
+    """A few lines around a marked one, numbered within their own file."""
+
+    pieces: list[Piece]
+    place: str  # such as "Line 8 of kernel.cu"
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """One file of a kernel or problem. `pieces` is empty when it is too long to highlight."""
+
+    path: str | None
+    text: str
+    offset: int  # lines of the whole kernel that come before it
+    pieces: list[Piece]
+
+
+@dataclass(frozen=True, slots=True)
 class DiffLine:
-    kind: str  # same, removed, added or gap
+    kind: str  # same, removed, added, gap or file
     text: str
     before: int | None = None
     after: int | None = None
@@ -68,10 +89,40 @@ def marked(code: str, marks: dict[int, Mark]) -> list[Piece]:
     return [*pieces, Piece("".join(lines[done:]))]
 
 
-def excerpt(code: str | None, line: int | None, tone: str) -> list[Piece]:
-    """The lines around `line`, or none if the source has no such line."""
-    if code is None or line is None or not 1 <= line <= line_count(code):
-        return []
+def files(code: str, marks: dict[int, Mark] | None = None) -> list[File]:
+    """Each file of a kernel with its own marks. `marks` is by line of the whole kernel."""
+    small = can_highlight(code)
+    found = []
+    for file in split_files(code):
+        own = {line - file.offset: mark for line, mark in (marks or {}).items()}
+        pieces = marked(file.text, own) if small else []
+        found.append(File(file.path, file.text, file.offset, pieces))
+    return found
+
+
+def problem_files(text: str | None) -> list[File]:
+    """The files of a stored problem. A single file is shown without its name."""
+    found = from_text(text).files if text else {}
+    return [
+        File(
+            path if len(found) > 1 else None, code, 0, [Piece(code)] if can_highlight(code) else []
+        )
+        for path, code in found.items()
+    ]
+
+
+def excerpt(code: str | None, line: int | None, tone: str) -> Excerpt | None:
+    """The lines around `line` of a whole kernel, or None if it has no such line."""
+    if code is None or line is None:
+        return None
+    for file in split_files(code):
+        if 1 <= (own := line - file.offset) <= line_count(file.text):
+            place = f"Line {own} of {file.path}" if file.path else f"Line {own} in the whole kernel"
+            return Excerpt(_around(file.text, own, tone), place)
+    return None
+
+
+def _around(code: str, line: int, tone: str) -> list[Piece]:
     first = max(line - _EXCERPT_CONTEXT, 1)
     near = enumerate(_lines(code)[first - 1 : line + _EXCERPT_CONTEXT], first)
     return [
@@ -90,6 +141,17 @@ def diff(before: str, after: str) -> list[DiffLine]:
         line_count(code) > _MAX_DIFF_LINES or not can_highlight(code) for code in (before, after)
     ):
         return []
+    old, new = ({file.path: file.text for file in split_files(code)} for code in (before, after))
+    if len(old) == len(new) == 1:
+        return _diff_file(*old.values(), *new.values())
+    lines: list[DiffLine] = []
+    for path in old | new:
+        if changed := _diff_file(old.get(path, ""), new.get(path, "")):
+            lines += [DiffLine("file", path or "The kernel"), *changed]
+    return lines
+
+
+def _diff_file(before: str, after: str) -> list[DiffLine]:
     old, new = (code.removesuffix("\n").split("\n") for code in (before, after))
     lines: list[DiffLine] = []
     for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(2):

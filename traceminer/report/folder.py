@@ -14,7 +14,9 @@ from traceminer.readers.files.walk import REPORT_MANIFEST as MANIFEST
 
 _PARTIAL = ".traceminer-report.partial"
 _HEADER = "# Files written by traceminer. The next report replaces or removes these and no others."
-_SUBFOLDERS = ("assets", "categories", "comparisons", "transcripts")
+_SUBFOLDERS = (
+    "assets", "categories", "comparisons", "models", "problems", "runs", "search", "transcripts",
+)  # fmt: skip
 # An edited manifest must not be able to name a file elsewhere.
 _OUR_NAME = re.compile(rf"(?:{'|'.join(_SUBFOLDERS)})/[\w-]+\.(?:html|css|js|svg)|[\w-]+\.html")
 

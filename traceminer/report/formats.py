@@ -8,14 +8,17 @@ TONES = {
     **dict.fromkeys(("correct", "compiled", "passed", "confirmed"), "good"),
     **dict.fromkeys(("incorrect", "invalid", "failed", "error", "timeout"), "bad"),
     **dict.fromkeys(("compile_fail", "compile_error", "runtime_error"), "bad"),
-    **dict.fromkeys(("false_pass", "false_fail"), "warn"),
+    **dict.fromkeys(("overturned", "shortcut", "defect"), "bad"),
+    **dict.fromkeys(("false_pass", "false_fail", "doubted", "approximation"), "warn"),
 }
+SEVERITIES = ("shortcut", "defect", "approximation", "note")  # the gravest first
 _FLAGS = {
     "repeated_error": "hit the same error again",
     "regression": "broke a kernel that had passed",
     "untested_submission": "submitted a kernel that was never tested",
     "submitted_after_failure": "submitted a kernel that had just failed",
     "false_success_claim": "claimed success against the last result",
+    "impossible_time": "logged a time that their GPU can't reach",
 }
 
 
@@ -62,6 +65,17 @@ def figure(value: float | None) -> str:
     return f"{value:.3g}"
 
 
+def dollars(value: float | None) -> str:
+    if value is None:
+        return ABSENT
+    return "<$0.01" if 0 < value < 0.005 else f"${value:,.2f}"
+
+
+def tenths(value: float | None) -> str:
+    """A count that can be a fraction, such as one failure's share of the turns."""
+    return ABSENT if value is None else f"{value:,.1f}".removesuffix(".0")
+
+
 def points(difference: float) -> str:
     """A difference of two rates, in percentage points."""
     rounded = round(100 * difference)
@@ -77,6 +91,13 @@ def preview(text: str, limit: int = 160) -> str:
     start = text[: 2 * limit]
     line = " ".join(start.split())
     return line if len(line) <= limit and len(start) == len(text) else line[: limit - 1] + "…"
+
+
+def sentences(text: str, limit: int) -> str:
+    """The whole sentences of `text` that fit in `limit`, or else its start, marked as cut."""
+    start = preview(text, limit)
+    end = start.rfind(". ")
+    return start[: end + 1] if start.endswith("…") and end > limit // 4 else start
 
 
 def percent_range(bounds: tuple[float, float]) -> str:

@@ -26,8 +26,17 @@ def category(name: str) -> str:
     return f"categories/{slug(name)}.html"
 
 
+def problem(key: str) -> str:
+    return f"problems/{slug(key)}.html"
+
+
+def group(by: str, name: str) -> str:
+    """The page of one model or run. `by` is "model" or "run"."""
+    return f"{by}s/{slug(name)}.html"
+
+
 def explorer(view: str = "failures", **filters: object) -> str:
-    """The rows behind a number. A tuple or list accepts any of its values."""
+    """The explorer with these filters set. A tuple or list accepts any of its values."""
     pairs = [("view", view)]
     for name, wanted in filters.items():
         for value in wanted if isinstance(wanted, tuple | list) else [wanted]:

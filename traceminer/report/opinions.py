@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from traceminer.report.source import Source, columns
+from traceminer.report.snapshot import Snapshot, columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +51,12 @@ _SCANS = """SELECT *, list_zip(quotes, quote_found, quote_turns, quote_calls) AS
     FROM scans SEMI JOIN transcripts USING (transcript_id)"""
 
 
-def read_opinions(source: Source) -> dict[str, list[Opinion]]:
+def read_opinions(snapshot: Snapshot) -> dict[str, list[Opinion]]:
     """By transcript."""
     selected = columns(Opinion).replace('"quotes"', "cited")
-    rows = source.raw(f"SELECT {selected} FROM ({_SCANS}) ORDER BY scanner, turn_index, failure")
+    rows = snapshot.raw(f"SELECT {selected} FROM ({_SCANS}) ORDER BY scanner, turn_index, failure")
     opinions: dict[str, list[Opinion]] = {}
-    for row, opinion in zip(rows, source.cleaner.records(Opinion, rows), strict=True):
-        opinion.quotes = source.cleaner.records(Quote, row[-2])
+    for row, opinion in zip(rows, snapshot.cleaner.records(Opinion, rows), strict=True):
+        opinion.quotes = snapshot.cleaner.records(Quote, row[-2])
         opinions.setdefault(opinion.transcript_id, []).append(opinion)
     return opinions

@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from traceminer.report.code import Piece
-from traceminer.report.source import Source, columns
+from traceminer.report.code import Excerpt
+from traceminer.report.formats import SEVERITIES, preview
+from traceminer.report.snapshot import Snapshot, columns
 
-_LABELS = {
-    "code": "Suspicion",
+READING_ORDER = "run, model, level, try_cast(problem AS BIGINT), title, sample, transcript_id"
+TITLE_LIMIT = 100
+
+_BY_BASIS = {
     "reasoning": "The agent's own account",
     "log": "As logged",
     "rerun": "Found by a re-run",
+}
+_BY_STATUS = {
+    "cleared": "Suspicion, but re-run correct",
+    "confirmed": "Suspicion, confirmed",
+    "note": "Note",
+    "open": "Suspicion",
 }
 
 
 @dataclass(slots=True)
 class Finding:
     transcript_id: str
+    finding_id: str
     anchor: str
     turn_index: int | None
     call_id: str | None
@@ -28,38 +39,57 @@ class Finding:
     cause: str | None
     basis: str
     blame: str | None
+    severity: str | None
     evidence: str | None
+    explanation: str | None
     line: int | None
     is_failure: bool
-    cleared: bool | None  # a suspicion about a kernel that a strict re-run found correct
+    status: str | None  # of a suspicion, as in the view `suspicions`
     fixed: bool | None
+    workaround: str | None
     fix_call_id: str | None
     fix_kernel_id: str | None
     turns_to_fix: int | None
     tokens_to_fix: int | None
     seconds_to_fix: float | None
-    excerpt: list[Piece] = field(init=False, default_factory=list)
+    excerpt: Excerpt | None = field(init=False, default=None)
 
     @property
     def label(self) -> str:
-        if self.cleared:
-            return "Suspicion, but re-run correct"
-        return "Failure" if self.is_failure else _LABELS.get(self.basis, "Finding")
+        if self.is_failure:
+            return "Failure"
+        if self.status == "open" and self.severity != "note":
+            return f"Suspected {self.severity}"
+        return _BY_STATUS[self.status] if self.status else _BY_BASIS.get(self.basis, "Finding")
 
     @property
     def tone(self) -> str:
-        return (
-            "bad"
-            if self.is_failure
-            else "warn"
-            if self.basis == "code" and not self.cleared
-            else ""
-        )
+        if self.is_failure:
+            return "bad"
+        return "warn" if self.status in ("open", "confirmed") else ""
 
     @property
     def proof(self) -> str:
         """The anchor of the offending line, or failing that of the evidence."""
         return f"kernel-{self.kernel_id}-L{self.line}" if self.excerpt else self.anchor
+
+    @property
+    def is_about_unlogged_attempt(self) -> bool:
+        """The agent tells of a failure, and the log has neither that call nor its kernel."""
+        return self.basis == "reasoning" and self.call_id is None and self.kernel_id is None
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    """How a re-run went at one size of its problem."""
+
+    verification_id: str
+    size: str | None
+    verdict: str | None
+    max_error: float | None
+    runtime_ms: float | None
+    ref_runtime_ms: float | None
+    speedup: float | None
 
 
 @dataclass(slots=True)
@@ -89,7 +119,9 @@ class Rerun:
     command: str | None
     verified_at: datetime | None
     notes: list[str] | None
+    problem_weaknesses: list[str] | None
     versions: str = field(init=False, default="")
+    sizes: list[Size] = field(init=False, default_factory=list)
 
     @property
     def anchor(self) -> str:
@@ -97,6 +129,39 @@ class Rerun:
 
 
 @dataclass(frozen=True, slots=True)
+class Doubt:
+    """One reason to distrust a logged pass."""
+
+    transcript_id: str
+    pass_id: str
+    kernel_id: str | None
+    severity: str
+    basis: str
+    category: str | None
+    reason: str | None
+    finding_id: str | None
+
+    @property
+    def label(self) -> str:
+        if self.severity == "note":
+            return "doubted"
+        return self.severity if self.basis == "rerun" else f"suspected {self.severity}"
+
+    @property
+    def tone(self) -> str:
+        """Only a re-run proves what a rule suspects."""
+        return "bad" if self.basis == "rerun" and self.severity != "note" else "warn"
+
+    @property
+    def anchor(self) -> str:
+        """Where the transcript's page lists the doubts about this pass."""
+        return f"pass-{self.kernel_id or 'unknown'}"
+
+
+DOUBT_ORDER = f"list_position({list(SEVERITIES)}, severity), basis <> 'rerun', finding_id, reason"
+
+
+@dataclass(slots=True)
 class Place:
     """Enough of a transcript to link to it."""
 
@@ -105,30 +170,48 @@ class Place:
     model: str | None
     run: str | None
     level: int | None
+    sample: int | None
+
+    def __post_init__(self) -> None:
+        self.title = preview(self.title, TITLE_LIMIT)  # after masking, which needs whole values
+
+    @property
+    def group(self) -> str:
+        level = None if self.level is None else f"level {self.level}"
+        return " · ".join(filter(None, (self.model, self.run, level)))
 
     @property
     def context(self) -> str:
-        level = None if self.level is None else f"level {self.level}"
-        return " · ".join(part for part in (self.model, self.run, level) if part)
+        sample = None if self.sample is None else f"sample {self.sample}"
+        return " · ".join(filter(None, (self.group, sample)))
 
 
-def read_places(source: Source, condition: str = "true") -> dict[str, Place]:
+def read_places(snapshot: Snapshot, condition: str = "true") -> dict[str, Place]:
     sql = f"SELECT {columns(Place)} FROM transcripts WHERE {condition} ORDER BY {READING_ORDER}"
-    return {place.transcript_id: place for place in source.rows(Place, sql)}
+    return {place.transcript_id: place for place in snapshot.rows(Place, sql)}
 
 
-READING_ORDER = "run, model, level, try_cast(problem AS BIGINT), title, sample, transcript_id"
-
-
-def read_reruns(source: Source, condition: str) -> list[Rerun]:
+def read_reruns(snapshot: Snapshot, condition: str) -> list[Rerun]:
     sql = f"""SELECT {columns(Rerun)}, environment FROM reruns WHERE {condition}
         ORDER BY transcript_id, kernel_id, is_best DESC, protocol"""
-    rows = source.raw(sql)
-    reruns = source.cleaner.records(Rerun, (row[:-1] for row in rows))
+    rows = snapshot.raw(sql)
+    reruns = snapshot.cleaner.records(Rerun, (row[:-1] for row in rows))
+    sizes = _read_sizes(snapshot, condition) if reruns else {}
     for rerun, row in zip(reruns, rows, strict=True):
-        rerun.versions = source.clean(_versions(json.loads(row[-1] or "null") or {}))
-        rerun.notes = [source.clean(note) for note in rerun.notes or ()]
+        rerun.versions = snapshot.clean(_versions(json.loads(row[-1] or "null") or {}))
+        rerun.notes = [snapshot.clean(note) for note in rerun.notes or ()]
+        rerun.sizes = sizes.get(rerun.verification_id, [])
     return reruns
+
+
+def _read_sizes(snapshot: Snapshot, condition: str) -> dict[str, list[Size]]:
+    sql = f"""SELECT {columns(Size)} FROM (SELECT *, row_number() OVER () n FROM verification_sizes)
+        WHERE verification_id IN (SELECT verification_id FROM reruns WHERE {condition})
+        ORDER BY n"""
+    sizes = defaultdict(list)
+    for size in snapshot.rows(Size, sql):
+        sizes[size.verification_id].append(size)
+    return sizes
 
 
 def _versions(environment: dict[str, object]) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from traceminer import __version__
 from traceminer.analysis.stats import wilson
+from traceminer.core.model import content_id
 from traceminer.core.text import counted
 from traceminer.report import code, formats, links
 from traceminer.support.assets import asset_folder
@@ -27,10 +29,9 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """What every page knows. Transcripts' pages get no count, or any change would rewrite all."""
+    """What every page knows. It holds no counts, so a new log leaves the other pages alone."""
 
     redacted: bool
-    compares: bool
     scanned: bool
     masked: str | None = None  # how much was masked, once the transcripts are written
     version: str = __version__
@@ -42,7 +43,7 @@ def render(page: Page, site: Site) -> bytes:
 
 
 class _Templates(Environment):
-    """`a.b` is only ever an attribute. That is as strict as ever, and much faster."""
+    """Looks `a.b` up as an attribute only, and never as `a["b"]`, which is much faster."""
 
     getattr = staticmethod(getattr)  # type: ignore[assignment]
 
@@ -56,6 +57,7 @@ def _templates(site: Site, root: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=_compiled_templates(),
     )
     templates.globals.update(site=site, root=root, links=links, tones=formats.TONES, wilson=wilson)
     templates.filters.update(
@@ -68,6 +70,9 @@ def _templates(site: Site, root: str) -> Environment:
         points=formats.points,
         spaced=formats.spaced,
         preview=formats.preview,
+        sentences=formats.sentences,
+        dollars=formats.dollars,
+        tenths=formats.tenths,
         flag_in_words=formats.flag_in_words,
         counted=counted,
         content=_content,
@@ -75,8 +80,16 @@ def _templates(site: Site, root: str) -> Environment:
         breakable=_breakable,
         ticks=_ticks,
     )
-    templates.tests["highlightable"] = code.can_highlight
+    templates.globals.update(kernel_files=code.files, problem_files=code.problem_files)
     return templates
+
+
+def _compiled_templates() -> FileSystemBytecodeCache | None:
+    """Jinja's cache in a private temporary folder. It saves a second, most of a small report."""
+    try:
+        return FileSystemBytecodeCache(pattern=f"traceminer-{__version__}-%s.cache")
+    except (OSError, RuntimeError):
+        return None
 
 
 def assets() -> dict[str, str]:
@@ -91,6 +104,13 @@ def assets() -> dict[str, str]:
         "assets/report.js": f'"use strict";\n{{\n{joined("scripts/*.js")}}}\n',
         "assets/icon.svg": joined("icon.svg"),
     }
+
+
+def renderer_version() -> str:
+    """A hash of the code and templates that make the pages."""
+    code_files = Path(__file__).parent.rglob("*.py")
+    templates = (asset_folder("reports") / "templates").rglob("*.html")
+    return content_id(*(path.read_text("utf-8") for path in sorted([*code_files, *templates])))
 
 
 def _content(text: str) -> Markup:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from traceminer.report import links
 from traceminer.report.folder import claimed
 from traceminer.report.opinions import read_opinions
 from traceminer.report.pages.audit import audit_pages
@@ -16,11 +16,14 @@ from traceminer.report.pages.categories import category_pages
 from traceminer.report.pages.comparison import comparison_pages
 from traceminer.report.pages.explorer import explorer_pages, explorer_rows
 from traceminer.report.pages.overview import overview_page
+from traceminer.report.pages.problems import problem_pages
 from traceminer.report.pages.scans import scan_pages
 from traceminer.report.render import Page, Site, assets, render
-from traceminer.report.source import open_source
+from traceminer.report.snapshot import open_snapshot
 from traceminer.report.tallies import tally
-from traceminer.report.transcript.writing import transcript_files
+from traceminer.report.transcript.chunks import plan_chunks
+from traceminer.report.transcript.search import INDEX_FILE
+from traceminer.report.transcript.writing import write_transcripts
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -51,36 +54,36 @@ def write_report(
 
     `redact` masks home folders and likely keys. `progress` gets transcripts done and their total.
     """
-    with open_source(connection, where, redact) as source:
-        tallies = tally(source)
-        comparisons = comparison_pages(source)
-        opinions = read_opinions(source)
+    with open_snapshot(connection, where, redact) as snapshot:
+        tallies = tally(snapshot)
+        opinions = read_opinions(snapshot)
         summaries: list[Page] = [
-            *category_pages(source, tallies),
-            *audit_pages(source, tallies),
-            *comparisons,
-            *scan_pages(source, opinions),
-            *explorer_pages(source),
-            overview_page(source, tallies, where),
+            *category_pages(snapshot, tallies),
+            *audit_pages(snapshot, tallies),
+            *comparison_pages(snapshot),
+            *problem_pages(snapshot),
+            *scan_pages(snapshot, opinions),
+            *explorer_pages(snapshot),
+            Page("search.html", "search.html", None),
+            overview_page(snapshot, tallies, where),
         ]
-        site = Site(redacted=redact, compares=bool(comparisons), scanned=bool(opinions))
-        shared = assets() | {"assets/rows.js": explorer_rows(source)}
-        ids = [found for (found,) in source.raw("SELECT transcript_id FROM transcripts")]
-        names = [*shared, *(page.name for page in summaries), *map(links.transcript, ids)]
+        site = Site(redacted=redact, scanned=bool(opinions))
+        shared = assets() | {"assets/rows.js": explorer_rows(snapshot)}
+        chunks, total = plan_chunks(snapshot), tallies.totals.transcripts
+        names = [*shared, INDEX_FILE, *(page.name for page in summaries)]
+        names += (name for chunk in chunks for name in (chunk.search_file, *chunk.pages))
 
         with claimed(out, names) as folder:
-            files = transcript_files(source, site, opinions, len(ids))
-            for done, (name, content) in enumerate(files, 1):
-                folder.write(name, content)
+            for done in accumulate(write_transcripts(snapshot, site, opinions, chunks, folder)):
                 if progress:
-                    progress(done, len(ids))
+                    progress(done, total)
             for name, text in shared.items():
                 folder.write(name, text.encode())
-            if masker := source.cleaner.masker:
+            if masker := snapshot.cleaner.masker:
                 site = replace(site, masked=masker.summary)
             for page in summaries:  # last, so that nothing links to a page not yet written
                 folder.write(page.name, render(page, site))
     if site.masked:
         log.warning("%s Read the report before you share it.", site.masked)
     index = out / "index.html"
-    return ReportSummary(index, folder.written, folder.unchanged, folder.removed, len(ids))
+    return ReportSummary(index, folder.written, folder.unchanged, folder.removed, total)

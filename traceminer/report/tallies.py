@@ -4,22 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from traceminer.report.source import Chart, Source
+from traceminer.report.costs import Cost, costs_by_category
+from traceminer.report.formats import SEVERITIES
+from traceminer.report.snapshot import Chart, Snapshot
 
 BLAMES = ("agent", "harness", "environment", "unknown")
-
-# A logged pass, not yet confirmed, of a kernel in which reading the code found something.
-SUSPECT = """c.ok AND c.purpose <> 'compile'
-            AND coalesce(a.agreement, 'inconclusive') = 'inconclusive'
-            AND (c.transcript_id, c.kernel_id) IN (
-                SELECT (transcript_id, kernel_id) FROM findings WHERE basis = 'code')"""
-
-# A failure after which the agent had no other try says nothing about recovery.
-RETRIED = "fixed OR call_index < last_try"
-LAST_TRY = """LEFT JOIN (
-        SELECT call_id, call_index, max(call_index) OVER (PARTITION BY transcript_id) AS last_try
-        FROM tool_calls WHERE purpose IS NOT NULL
-    ) USING (call_id)"""
+TURN_SECONDS = "coalesce(turn_seconds, llm_seconds + tool_seconds, llm_seconds, tool_seconds)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +25,17 @@ class Totals:
 
 @dataclass(frozen=True, slots=True)
 class Outcomes:
+    """Counts of transcripts. Each rate's denominator stands before its numerator."""
+
     attempted: int
+    with_build_result: int
     built: int
+    judged: int
     correct: int
+    audited: int
+    unexamined: int
+    settled: int  # logged correct, and a re-run gave a verdict
     confirmed: int
-    unjudged: int
-    correct_rerun: int
     without_kernel: int
     contradicted: int
 
@@ -61,27 +56,37 @@ class CategoryCount:
 
 
 @dataclass(frozen=True, slots=True)
-class CategoryCost:
-    category: str
-    fixed: int
-    retried: int
-    turns_to_fix: float | None
-    tokens: float | None
-    seconds: float | None
-    with_tokens: int
-    with_seconds: int
+class Passes:
+    """Counts of the view `passes`. A doubted pass is under its gravest severity only."""
+
+    logged: int
+    examined: int
+    shortcut: int
+    defect: int
+    approximation: int
+    note: int
+    settled: int
+    overturned: int
+    inconclusive: int
+
+    @property
+    def severities(self) -> list[tuple[str, int]]:
+        return [(name, getattr(self, name)) for name in SEVERITIES if getattr(self, name)]
+
+    @property
+    def doubted(self) -> int:
+        return sum(count for _, count in self.severities)
 
 
 @dataclass(frozen=True, slots=True)
 class Verdicts:
+    """Counts of logged builds and tests."""
+
     logged: int
-    passes: int
-    rerun: int
     confirmed: int
     false_pass: int
     false_fail: int
     inconclusive: int
-    suspect: int
     unlogged: int
     sourceless: int
 
@@ -89,13 +94,18 @@ class Verdicts:
     def overturned(self) -> int:
         return self.false_pass + self.false_fail
 
+    @property
+    def settled(self) -> int:
+        return self.confirmed + self.overturned
+
 
 @dataclass(frozen=True, slots=True)
 class Tallies:
     totals: Totals
     outcomes: Chart[Outcomes]
     categories: Chart[CategoryCount]
-    costs: Chart[CategoryCost]
+    costs: Chart[Cost]
+    passes: Chart[Passes]
     verdicts: Chart[Verdicts]
 
     @property
@@ -105,20 +115,19 @@ class Tallies:
         return [(blame, count) for blame, count in sums if count]
 
 
-_TOTALS = """
+_TOTALS = f"""
     FROM (SELECT count(*), count(DISTINCT model), count(DISTINCT run) FROM transcripts),
         (SELECT count(*) FROM failures),
-        (SELECT count(*) FROM findings WHERE is_suspicion),
-        (SELECT sum(output_tokens),
-            sum(coalesce(turn_seconds, llm_seconds + tool_seconds, llm_seconds, tool_seconds))
-        FROM turns)"""
+        (SELECT count(*) FROM suspicions WHERE status = 'open'),
+        (SELECT sum(output_tokens), sum({TURN_SECONDS}) FROM turns)"""
 _OUTCOMES = """
     SELECT count(*) AS attempted,
-        count(*) FILTER (built) AS built,
-        count(*) FILTER (correct) AS correct,
+        count(built) AS with_build_result, count(*) FILTER (built) AS built,
+        count(correct) AS with_verdict, count(*) FILTER (correct) AS correct,
+        count(*) FILTER (audited_correct) AS audited_correct,
+        (SELECT count(*) FROM passes WHERE is_final AND NOT examined) AS unexamined,
+        count(confirmed) FILTER (correct) AS correct_and_settled,
         count(*) FILTER (confirmed) AS confirmed,
-        count(*) FILTER (correct IS NULL) AS no_logged_verdict,
-        count(confirmed) FILTER (correct) AS correct_and_rerun,
         count(*) FILTER (confirmed AND rerun_cause = 'no_custom_kernel') AS without_kernel,
         count(*) FILTER (contradicted) AS contradicted
     FROM results WHERE attempted"""
@@ -129,35 +138,33 @@ _CATEGORIES = """
         count(*) FILTER (blame = 'environment') AS environment,
         count(*) FILTER (coalesce(blame, 'unknown') = 'unknown') AS unknown
     FROM failures GROUP BY category ORDER BY failures DESC, category"""
-_COSTS = f"""
-    SELECT category, count(*) FILTER (fixed) AS fixed,
-        count(fixed) FILTER ({RETRIED}) AS retried,
-        median(turns_to_fix) FILTER (fixed) AS median_turns_to_fix,
-        sum(cost_tokens::DECIMAL(18, 4))::DOUBLE AS output_tokens,
-        sum(cost_seconds::DECIMAL(18, 4))::DOUBLE AS seconds,
-        count(cost_tokens) AS with_tokens, count(cost_seconds) AS with_time
-    FROM failures {LAST_TRY}
-    GROUP BY category
-    ORDER BY output_tokens DESC, seconds DESC, count(*) DESC, category"""
-_VERDICTS = f"""
+_PASSES = """
+    SELECT count(*) AS logged, count(*) FILTER (examined) AS examined,
+        count(*) FILTER (severity = 'shortcut') AS shortcuts,
+        count(*) FILTER (severity = 'defect') AS defects,
+        count(*) FILTER (severity = 'approximation') AS approximations,
+        count(*) FILTER (severity = 'note') AS other_doubts,
+        count(*) FILTER (verdict <> 'inconclusive') AS settled,
+        count(*) FILTER (overturned) AS overturned,
+        count(*) FILTER (verdict = 'inconclusive') AS inconclusive
+    FROM passes"""
+_VERDICTS = """
     SELECT count(c.ok) AS logged,
-        count(*) FILTER (c.ok AND c.purpose <> 'compile') AS logged_correct,
-        count(a.logged) AS rerun,
         count(*) FILTER (a.agreement = 'confirmed') AS confirmed,
         count(*) FILTER (a.agreement = 'false_pass') AS false_pass,
         count(*) FILTER (a.agreement = 'false_fail') AS false_fail,
         count(a.logged) FILTER (a.agreement = 'inconclusive') AS inconclusive,
-        count(*) FILTER ({SUSPECT}) AS suspect,
         count(a.verdict) FILTER (c.ok IS NULL) AS rerun_without_logged_verdict,
         count(c.ok) FILTER (c.kernel_id IS NULL) AS logged_without_source
     FROM checks c LEFT JOIN audits a USING (call_id)"""
 
 
-def tally(source: Source) -> Tallies:
+def tally(snapshot: Snapshot) -> Tallies:
     return Tallies(
-        totals=source.rows(Totals, _TOTALS)[0],
-        outcomes=source.chart(Outcomes, _OUTCOMES),
-        categories=source.chart(CategoryCount, _CATEGORIES),
-        costs=source.chart(CategoryCost, _COSTS),
-        verdicts=source.chart(Verdicts, _VERDICTS),
+        totals=snapshot.rows(Totals, _TOTALS)[0],
+        outcomes=snapshot.chart(Outcomes, _OUTCOMES),
+        categories=snapshot.chart(CategoryCount, _CATEGORIES),
+        costs=costs_by_category(snapshot),
+        passes=snapshot.chart(Passes, _PASSES),
+        verdicts=snapshot.chart(Verdicts, _VERDICTS),
     )

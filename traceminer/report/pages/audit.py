@@ -1,4 +1,4 @@
-"""Logged verdicts against their re-runs."""
+"""The passes to distrust, shortcuts first, and logged verdicts beside their re-runs."""
 
 from __future__ import annotations
 
@@ -6,29 +6,25 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from traceminer.report import code
+from traceminer.report.formats import SEVERITIES
 from traceminer.report.links import OVERTURNED
 from traceminer.report.pages.examples import read_sources
-from traceminer.report.records import Place, Rerun, read_places, read_reruns
+from traceminer.report.records import DOUBT_ORDER, Doubt, Place, Rerun, read_places, read_reruns
 from traceminer.report.render import Page
-from traceminer.report.source import Chart, Source, columns
-from traceminer.report.tallies import Tallies, Verdicts
+from traceminer.report.snapshot import Chart, Snapshot, columns
+from traceminer.report.tallies import Tallies
 
-_DISAGREEMENTS_A_PAGE = 100
+_CASES_A_PAGE = 100
 _MAX_OTHERS = 200
-_ORDER = (
-    "correct",
-    "compiled",
-    "incorrect",
-    "invalid",
-    "compile_error",
-    "runtime_error",
-    "timeout",
-)
+_GROUPS = (*SEVERITIES, "overturn")
+_VERDICT_ORDER = (
+    "correct", "compiled", "incorrect", "invalid", "compile_error", "runtime_error", "timeout",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """What one call logged about a kernel."""
+    """What one call logged about a kernel that was re-run."""
 
     transcript_id: str
     kernel_id: str
@@ -36,25 +32,45 @@ class Claim:
     turn_index: int | None
     tool: str | None
     logged: str | None
-    logged_category: str | None
-    logged_speedup: float | None
     agreement: str
     explanation: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """A doubt, with the line or the action that it points at."""
+
+    doubt: Doubt
+    anchor: str | None  # of its finding
+    line: int | None
+    excerpt: code.Excerpt | None
+
+
 @dataclass(slots=True)
 class Case:
-    """One kernel of one transcript: what was logged, and what re-running it showed."""
+    """One kernel of one transcript: what was logged, the doubts about it, and its re-runs."""
 
     place: Place
-    claims: list[Claim]
-    rerun: Rerun
-    other_reruns: list[Rerun]
-    excerpt: list[code.Piece] = field(default_factory=list)
+    kernel_id: str | None
+    is_final: bool = False
+    reasons: list[Reason] = field(default_factory=list)  # the gravest first
+    claims: list[Claim] = field(default_factory=list)
+    reruns: list[Rerun] = field(default_factory=list)  # the best first
+
+    @property
+    def anchor(self) -> str:
+        return f"case-{self.place.transcript_id}-{self.kernel_id or 'unknown'}"
 
     @property
     def overturned(self) -> list[Claim]:
         return [claim for claim in self.claims if claim.agreement in OVERTURNED]
+
+    @property
+    def group(self) -> str | None:
+        """The heading that it comes under; None if nothing is in doubt."""
+        if self.reasons:
+            return self.reasons[0].doubt.severity
+        return "overturn" if self.overturned else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +83,14 @@ class Pairing:
 
 @dataclass(frozen=True, slots=True)
 class AuditPage:
-    verdicts: Chart[Verdicts]
+    tallies: Tallies
     pairings: Chart[Pairing]
-    disagreements: list[Case]
+    cases: list[Case]
     others: list[Case]
     others_left_out: int
     number: int
     names: list[str]  # of all the audit's pages
+    starts: dict[str, str]  # for each group, the page on which it starts
 
     @property
     def claim_names(self) -> list[str | None]:
@@ -91,68 +108,85 @@ _CLAIMS = f"""
     SELECT {columns(Claim)}
     FROM audits JOIN (SELECT call_id, call_index FROM tool_calls) USING (call_id)
     ORDER BY call_index"""
+# A re-run that names no line takes the line of the finding that was made from it.
+_DOUBTS = f"""
+    SELECT {columns(Doubt)}, is_final, anchor, coalesce(line, rerun_line)
+    FROM doubts JOIN (SELECT pass_id, is_final FROM passes) USING (pass_id)
+    LEFT JOIN (SELECT finding_id, anchor, line FROM findings) USING (finding_id)
+    LEFT JOIN (
+        SELECT transcript_id, kernel_id, basis, category, min(line) AS rerun_line
+        FROM findings WHERE basis = 'rerun' GROUP BY ALL
+    ) USING (transcript_id, kernel_id, basis, category)
+    ORDER BY {DOUBT_ORDER}"""
 
 
-def audit_pages(source: Source, tallies: Tallies) -> list[Page]:
-    cases = _cases(source)
-    disagreements = [case for case in cases if case.overturned]
-    disagreements.sort(key=lambda case: case.overturned[0].agreement != "false_pass")
-    _add_excerpts(source, disagreements)
-    others = sorted((case for case in cases if not case.overturned), key=_least_expected_first)
-    pairings = source.chart(Pairing, _PAIRINGS)
+def audit_pages(snapshot: Snapshot, tallies: Tallies) -> list[Page]:
+    every = _cases(snapshot)
+    cases = sorted((case for case in every if case.group), key=_gravest_first)
+    others = sorted((case for case in every if not case.group), key=_least_expected_first)
+    pairings = snapshot.chart(Pairing, _PAIRINGS)
 
-    starts = range(0, len(disagreements) or 1, _DISAGREEMENTS_A_PAGE)
-    names = ["audit.html", *(f"audit-{number}.html" for number in range(2, len(starts) + 1))]
+    offsets = range(0, len(cases) or 1, _CASES_A_PAGE)
+    names = ["audit.html", *(f"audit-{number}.html" for number in range(2, len(offsets) + 1))]
+    starts: dict[str, str] = {}
+    for index, case in enumerate(cases):
+        starts.setdefault(case.group or "", names[index // _CASES_A_PAGE])
     return [
         Page(
             name,
             "audit.html",
             AuditPage(
-                verdicts=tallies.verdicts,
+                tallies=tallies,
                 pairings=pairings,
-                disagreements=disagreements[start : start + _DISAGREEMENTS_A_PAGE],
-                others=[] if start else others[:_MAX_OTHERS],
+                cases=cases[offset : offset + _CASES_A_PAGE],
+                others=[] if offset else others[:_MAX_OTHERS],
                 others_left_out=max(len(others) - _MAX_OTHERS, 0),
                 number=number,
                 names=names,
+                starts=starts,
             ),
         )
-        for number, (name, start) in enumerate(zip(names, starts, strict=True), 1)
+        for number, (name, offset) in enumerate(zip(names, offsets, strict=True), 1)
     ]
 
 
-def _cases(source: Source) -> list[Case]:
-    claims = defaultdict(list)
-    for claim in source.rows(Claim, _CLAIMS):
-        claims[claim.transcript_id, claim.kernel_id].append(claim)
-    reruns: dict[str, dict[str, list[Rerun]]] = defaultdict(lambda: defaultdict(list))
-    for rerun in read_reruns(source, "true"):
-        reruns[rerun.transcript_id][rerun.kernel_id].append(rerun)
-    places = read_places(source, "transcript_id IN (SELECT transcript_id FROM reruns)")
-    return [
-        Case(place, claims[key, kernel_id], best, rest)
-        for key, place in places.items()
-        for kernel_id, (best, *rest) in reruns[key].items()
-    ]
+def _cases(snapshot: Snapshot) -> list[Case]:
+    """Every kernel that is doubted or was re-run, in the order of the transcripts."""
+    chosen = "SELECT transcript_id FROM reruns UNION SELECT transcript_id FROM doubts"
+    places = read_places(snapshot, f"transcript_id IN ({chosen})")
+    cases: dict[str, dict[str | None, Case]] = defaultdict(dict)
+
+    def case_of(row: Claim | Doubt | Rerun) -> Case:
+        case = Case(places[row.transcript_id], row.kernel_id)
+        return cases[row.transcript_id].setdefault(row.kernel_id, case)
+
+    rows = snapshot.raw(_DOUBTS)
+    doubts = snapshot.cleaner.records(Doubt, (row[:-3] for row in rows))
+    sources = read_sources(snapshot, {doubt.kernel_id for doubt in doubts})
+    for doubt, (*_, is_final, anchor, line) in zip(doubts, rows, strict=True):
+        case = case_of(doubt)
+        case.is_final = is_final
+        is_new = doubt.basis != "actions" and all(line != other.line for other in case.reasons)
+        excerpt = code.excerpt(sources.get(doubt.kernel_id), line, doubt.tone) if is_new else None
+        case.reasons.append(Reason(doubt, anchor, line, excerpt))
+    for rerun in read_reruns(snapshot, "true"):
+        case_of(rerun).reruns.append(rerun)
+    for claim in snapshot.rows(Claim, _CLAIMS):
+        case_of(claim).claims.append(claim)
+    return [case for key in places for case in cases[key].values()]
 
 
-def _add_excerpts(source: Source, cases: list[Case]) -> None:
-    """The re-run's own line, or else the one that its finding points at."""
-    lines = dict(source.raw("SELECT verification_id, min(line) FROM findings GROUP BY ALL"))
-    for case in cases:
-        if case.rerun.verdict != "correct":
-            case.rerun.line = case.rerun.line or lines.get(case.rerun.verification_id)
-    sources = read_sources(source, {case.rerun.kernel_id for case in cases if case.rerun.line})
-    for case in cases:
-        case.excerpt = code.excerpt(sources.get(case.rerun.kernel_id), case.rerun.line, "bad")
+def _gravest_first(case: Case) -> tuple[int, bool, bool]:
+    return _GROUPS.index(case.group), not case.is_final, not case.overturned
 
 
 def _least_expected_first(case: Case) -> tuple[bool, bool]:
     """A re-run that told us something new comes before one that repeats the log."""
-    protocols_agree = all(other.verdict == case.rerun.verdict for other in case.other_reruns)
-    return protocols_agree, any(claim.logged == case.rerun.verdict for claim in case.claims)
+    verdict = case.reruns[0].verdict
+    protocols_agree = all(rerun.verdict == verdict for rerun in case.reruns)
+    return protocols_agree, any(claim.logged == verdict for claim in case.claims)
 
 
 def _in_order(verdicts: set[str | None]) -> list[str | None]:
-    others = sorted(verdicts - set(_ORDER), key=lambda verdict: (verdict is None, verdict))
-    return [*(verdict for verdict in _ORDER if verdict in verdicts), *others]
+    others = sorted(verdicts - set(_VERDICT_ORDER), key=lambda name: (name is None, name))
+    return [*(verdict for verdict in _VERDICT_ORDER if verdict in verdicts), *others]

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from traceminer.core.errors.causes import CAUSES
 from traceminer.core.taxonomy import STAGES
 from traceminer.report import links
+from traceminer.report.costs import Cost
 from traceminer.report.pages.examples import Example, Fix, examples, fixes
 from traceminer.report.render import Page
-from traceminer.report.source import Chart, Source, literal
-from traceminer.report.tallies import CategoryCost, CategoryCount, Tallies, Totals
+from traceminer.report.snapshot import Chart, Snapshot, literal
+from traceminer.report.tallies import CategoryCount, Tallies, Totals
 
 _EXAMPLES = 5
 _FIXES = 3
@@ -41,7 +42,7 @@ class CategoryPage:
     category: Category
     totals: Totals
     count: CategoryCount | None
-    cost: CategoryCost | None
+    cost: Cost | None
     causes: Chart[Group]
     cause_meanings: dict[str, str]
     signatures: Chart[Group]
@@ -67,7 +68,7 @@ _CATEGORIES = """
         coalesce(failures, 0), coalesce(suspicions, 0), coalesce(findings, 0)
     FROM categories k FULL JOIN (
         SELECT category, min(stage) AS stage, count(*) FILTER (is_failure) AS failures,
-            count(*) FILTER (is_suspicion) AS suspicions, count(*) AS findings
+            count(*) FILTER (status = 'open') AS suspicions, count(*) AS findings
         FROM findings GROUP BY category
     ) f USING (category)
     ORDER BY 5 DESC, 6 DESC, 7 DESC, category"""
@@ -77,17 +78,18 @@ _RANKED = """
     GROUP BY {column} ORDER BY failures DESC, {column}"""
 
 
-def category_pages(source: Source, tallies: Tallies) -> list[Page]:
-    categories = source.rows(Category, _CATEGORIES)
+def category_pages(snapshot: Snapshot, tallies: Tallies) -> list[Page]:
+    categories = snapshot.rows(Category, _CATEGORIES)
     stored = {
-        source.clean(name): name for (name,) in source.raw("SELECT DISTINCT category FROM findings")
+        snapshot.clean(name): name
+        for (name,) in snapshot.raw("SELECT DISTINCT category FROM findings")
     }
     counts = {row.category: row for row in tallies.categories.rows}
     costs = {row.category: row for row in tallies.costs.rows}
-    all_examples, all_fixes = examples(source, _EXAMPLES, "true"), fixes(source, _FIXES)
+    all_examples, all_fixes = examples(snapshot, _EXAMPLES, "true"), fixes(snapshot, _FIXES)
 
     def ranked(name: str, column: str) -> Chart[Group]:
-        return source.chart(Group, _RANKED.format(column=column, category=literal(stored[name])))
+        return snapshot.chart(Group, _RANKED.format(column=column, category=literal(stored[name])))
 
     pages = [Page("categories/index.html", "category_list.html", _listed(categories, tallies))]
     for category in categories:

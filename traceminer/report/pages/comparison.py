@@ -6,23 +6,12 @@ from dataclasses import dataclass, replace
 
 from traceminer.analysis.comparison import Comparison, Grouping, compare
 from traceminer.core.model import content_id
+from traceminer.report.pages.groups import Standing, group_pages, standings
+from traceminer.report.pages.speed import Curve, curves
 from traceminer.report.render import Page
-from traceminer.report.source import Chart, Source, literal
+from traceminer.report.snapshot import Chart, Snapshot, literal
 
 _MAX_PAIRS = 28
-
-
-@dataclass(frozen=True, slots=True)
-class Standing:
-    name: str
-    transcripts: int
-    judged: int
-    correct: int
-    confirmed: int
-    rerun: int
-    not_agents_fault: int
-    failures: int
-    median_tokens: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,18 +25,27 @@ class CategoryPair:
 class Pair:
     name: str
     result: Comparison
-    corrected: Comparison | None  # by the re-runs, where they change a rate
+    audited: Comparison | None  # where the audit changes a rate
+    corrected: Comparison | None  # with the re-runs' verdicts, where they change a rate
     rates_sql: str
     categories: Chart[CategoryPair]
     problem_names: dict[str, str]
 
     @property
     def leader(self) -> str | None:
-        """Named only when both the interval and the sign test tell the two apart."""
-        low, high = self.result.interval
-        if self.result.p_value >= 0.05 or low <= 0 <= high:
-            return None
-        return self.result.b.name if low > 0 else self.result.a.name
+        return _leader(self.result)
+
+    @property
+    def audited_leader(self) -> str | None:
+        return _leader(self.audited or self.result)
+
+
+def _leader(result: Comparison) -> str | None:
+    """Named only when both the interval and the sign test tell the two apart."""
+    low, high = result.interval
+    if result.p_value >= 0.05 or low <= 0 <= high:
+        return None
+    return result.b.name if low > 0 else result.a.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,19 +54,11 @@ class Field:
 
     by: Grouping
     standings: Chart[Standing]
+    curves: list[Curve]
     pairs: list[Pair]
     pairs_left_out: int
 
 
-_STANDINGS = """
-    SELECT {by}, count(*) AS transcripts, count(correct) AS with_verdict,
-        count(*) FILTER (correct) AS logged_correct,
-        count(*) FILTER (confirmed) AS confirmed,
-        count(confirmed) FILTER (correct) AS correct_and_rerun,
-        count(*) FILTER (not_agents_fault) AS not_agents_fault,
-        sum(failures) AS failures, median(output_tokens) AS median_output_tokens
-    FROM results WHERE attempted AND {by} IS NOT NULL GROUP BY {by}
-    ORDER BY with_verdict >= 5 DESC, avg(correct::INT) DESC, with_verdict DESC, {by}"""
 _PAIRS = """
     WITH tried AS (
         SELECT DISTINCT {by} AS name, problem_key FROM results
@@ -81,43 +71,65 @@ _CATEGORIES = """
     WHERE {by} IN ({a}, {b}) GROUP BY category ORDER BY count(*) DESC, category"""
 _RATES = """
     SELECT problem_key, avg(correct::INT) FILTER ({by} = {a}) AS a,
-        avg(correct::INT) FILTER ({by} = {b}) AS b
+        avg(correct::INT) FILTER ({by} = {b}) AS b,
+        avg(audited_correct::INT) FILTER ({by} = {a}) AS a_audited,
+        avg(audited_correct::INT) FILTER ({by} = {b}) AS b_audited
     FROM results WHERE attempted AND problem_key IS NOT NULL
     GROUP BY problem_key HAVING a IS NOT NULL AND b IS NOT NULL ORDER BY problem_key"""
 _PROBLEM_NAMES = """
     SELECT problem_key, min(title) FROM results JOIN transcripts USING (transcript_id)
     WHERE attempted AND problem_key IS NOT NULL GROUP BY problem_key"""
 
+_RERUNS_DIFFER = """
+    FROM results WHERE {by} IN ({a}, {b}) AND best_correct IS DISTINCT FROM correct LIMIT 1"""
 
-def comparison_pages(source: Source) -> list[Page]:
-    """None when there is only one model and one run that attempted a kernel."""
+
+def comparison_pages(snapshot: Snapshot) -> list[Page]:
+    """The list of models and runs, a page for each, and a page for each pair."""
     fields = []
-    names = {source.clean(key): source.clean(name) for key, name in source.raw(_PROBLEM_NAMES)}
+    pages: list[Page] = []
+    names = {snapshot.clean(key): snapshot.clean(n) for key, n in snapshot.raw(_PROBLEM_NAMES)}
     groupings: tuple[Grouping, ...] = ("model", "run")
     for by in groupings:
-        standings = source.chart(Standing, _STANDINGS.format(by=by))
-        if len(standings.rows) > 1:
-            sharing = source.raw(_PAIRS.format(by=by))
-            pairs = [_pair(source, by, a, b, names) for a, b in sharing[:_MAX_PAIRS]]
-            fields.append(Field(by, standings, pairs, len(sharing) - len(pairs)))
-    if not fields:
-        return []
-    pair_pages = [Page(pair.name, "pair.html", pair) for field in fields for pair in field.pairs]
-    return [*pair_pages, Page("comparison.html", "comparison.html", fields)]
+        ranked, speeds = standings(snapshot, by), curves(snapshot, by)
+        sharing = snapshot.raw(_PAIRS.format(by=by))
+        pairs = [_pair(snapshot, by, a, b, names) for a, b in sharing[:_MAX_PAIRS]]
+        pages += group_pages(snapshot, by, ranked.rows, speeds)
+        pages += (Page(pair.name, "pair.html", pair) for pair in pairs)
+        fields.append(Field(by, ranked, list(speeds.values()), pairs, len(sharing) - len(pairs)))
+    return [*pages, Page("comparison.html", "comparison.html", fields)]
 
 
-def _pair(source: Source, by: Grouping, a: str, b: str, names: dict[str, str]) -> Pair:
-    result = compare(source.connection, a, b, by)
-    corrected = compare(source.connection, a, b, by, use_reruns=True)
-    changed = (corrected.a.rate, corrected.b.rate) != (result.a.rate, result.b.rate)
-    result = replace(
-        result,
-        a=replace(result.a, name=source.clean(a)),
-        b=replace(result.b, name=source.clean(b)),
-        flips=[replace(flip, problem=source.clean(flip.problem)) for flip in result.flips],
-    )
+def _pair(snapshot: Snapshot, by: Grouping, a: str, b: str, names: dict[str, str]) -> Pair:
+    clean = snapshot.clean
+
+    def compared(**options: bool) -> Comparison:
+        found = compare(snapshot.connection, a, b, by, **options)
+        return replace(
+            found,
+            a=replace(found.a, name=clean(a)),
+            b=replace(found.b, name=clean(b)),
+            flips=[replace(flip, problem=clean(flip.problem)) for flip in found.flips],
+            causes=[
+                replace(one, category=clean(one.category), cause=one.cause and clean(one.cause))
+                for one in found.causes
+                if one.is_clear
+            ],
+        )
+
     sides = {"by": by, "a": literal(a), "b": literal(b)}
-    categories = source.chart(CategoryPair, _CATEGORIES.format(**sides))
-    name = f"comparisons/{by}-{content_id(result.a.name, result.b.name)}.html"
-    rates_sql = source.shown_sql(_RATES.format(**sides))
-    return Pair(name, result, corrected if changed else None, rates_sql, categories, names)
+    result = compared()
+    rates = result.a.rate, result.b.rate
+    audit_differs = rates != (result.a.audited_rate, result.b.audited_rate)
+    corrected = compared(use_reruns=True) if snapshot.raw(_RERUNS_DIFFER.format(**sides)) else None
+    return Pair(
+        name=f"comparisons/{by}-{content_id(result.a.name, result.b.name)}.html",
+        result=result,
+        audited=compared(audited=True) if audit_differs else None,
+        corrected=corrected
+        if corrected and rates != (corrected.a.rate, corrected.b.rate)
+        else None,
+        rates_sql=snapshot.shown_sql(_RATES.format(**sides)),
+        categories=snapshot.chart(CategoryPair, _CATEGORIES.format(**sides)),
+        problem_names=names,
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from traceminer.report import code
 from traceminer.report.records import Finding, Place, read_places
-from traceminer.report.source import Source, columns, literal
+from traceminer.report.snapshot import Snapshot, among, columns
 
 _FIX_CANDIDATES = 16
 _MAX_FIX_LINES = 60
@@ -46,26 +46,28 @@ _VARIED = """
     ORDER BY category, is_failure DESC, place_in_cause, line IS NULL, of_cause DESC, cause"""
 
 
-def examples(source: Source, limit: int, condition: str) -> list[Example]:
+def examples(snapshot: Snapshot, limit: int, condition: str) -> list[Example]:
     """Up to `limit` of each category."""
-    findings = _varied(source, limit, condition, "cleared IS true, line IS NULL, kernel_id IS NULL")
-    sources = read_sources(source, {finding.kernel_id for finding in findings if finding.line})
-    places = _places(source, findings)
+    findings = _varied(
+        snapshot,
+        limit,
+        condition,
+        "status IS NOT DISTINCT FROM 'cleared', line IS NULL, kernel_id IS NULL",
+    )
+    sources = read_sources(snapshot, {finding.kernel_id for finding in findings if finding.line})
+    places = _places(snapshot, findings)
     for finding in findings:
         finding.excerpt = code.excerpt(sources.get(finding.kernel_id), finding.line, finding.tone)
     return [Example(finding, places[finding.transcript_id]) for finding in findings]
 
 
-def fixes(source: Source, limit: int) -> dict[str, list[Fix]]:
-    """The shortest diffs of each category, since those show what mattered."""
-    # Not an edit after a fault of the machine, a workaround, or one that a re-run fails.
-    condition = """is_failure AND fixed AND blame = 'agent' AND fix_kernel_id <> kernel_id
-        AND finding_id NOT IN (SELECT finding_id FROM workarounds)
-        AND fix_call_id NOT IN (SELECT call_id FROM audits WHERE agreement = 'false_pass')"""
-    findings = _varied(source, _FIX_CANDIDATES, condition, "turns_to_fix")
+def fixes(snapshot: Snapshot, limit: int) -> dict[str, list[Fix]]:
+    """Up to `limit` real fixes of each category, those with the shortest diffs first."""
+    condition = "finding_id IN (SELECT finding_id FROM fix_pairs WHERE NOT fix_has_shortcut)"
+    findings = _varied(snapshot, _FIX_CANDIDATES, condition, "turns_to_fix")
     pairs = {(f.category, f.kernel_id, f.fix_kernel_id): f for f in findings}
-    sources = read_sources(source, {key for _, *keys in pairs for key in keys})
-    places = _places(source, findings)
+    sources = read_sources(snapshot, {key for _, *keys in pairs for key in keys})
+    places = _places(snapshot, findings)
     found = defaultdict(list)
     for (category, before, after), finding in pairs.items():
         if (
@@ -82,20 +84,16 @@ def fixes(source: Source, limit: int) -> dict[str, list[Fix]]:
     }
 
 
-def _varied(source: Source, limit: int, condition: str, best: str) -> list[Finding]:
+def _varied(snapshot: Snapshot, limit: int, condition: str, best: str) -> list[Finding]:
     sql = _VARIED.format(columns=columns(Finding), condition=condition, best=best, limit=limit)
-    return source.rows(Finding, sql)
+    return snapshot.rows(Finding, sql)
 
 
-def read_sources(source: Source, kernel_ids: set[str | None]) -> dict[str | None, str]:
+def read_sources(snapshot: Snapshot, kernel_ids: set[str | None]) -> dict[str | None, str]:
     """Each kernel as the agent sent it, by id."""
-    sql = f"SELECT kernel_id, restored_code FROM kernels WHERE {_among('kernel_id', kernel_ids)}"
-    return {key: source.clean(text) for key, text in source.raw(sql) if text is not None}
+    sql = f"SELECT kernel_id, restored_code FROM kernels WHERE {among('kernel_id', kernel_ids)}"
+    return {key: snapshot.clean(text) for key, text in snapshot.raw(sql) if text is not None}
 
 
-def _places(source: Source, findings: list[Finding]) -> dict[str, Place]:
-    return read_places(source, _among("transcript_id", {f.transcript_id for f in findings}))
-
-
-def _among(column: str, ids: set[str | None]) -> str:
-    return f"{column} IN ({', '.join(['NULL', *(literal(key) for key in ids if key)])})"
+def _places(snapshot: Snapshot, findings: list[Finding]) -> dict[str, Place]:
+    return read_places(snapshot, among("transcript_id", {f.transcript_id for f in findings}))

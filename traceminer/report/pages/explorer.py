@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from traceminer.report import links
-from traceminer.report.formats import TONES, preview
-from traceminer.report.records import READING_ORDER, read_places
+from traceminer.report.costs import LAST_TRY, RETRIED
+from traceminer.report.formats import SEVERITIES, TONES, preview, sentences
+from traceminer.report.records import READING_ORDER, TITLE_LIMIT, read_places
 from traceminer.report.render import Page
-from traceminer.report.source import Source
-from traceminer.report.tallies import LAST_TRY, RETRIED, SUSPECT
+from traceminer.report.snapshot import Snapshot
 
 _EVIDENCE_LIMIT = 400
 
@@ -26,7 +26,8 @@ _NUMBERED = f"""
     FROM transcripts"""
 _TRANSCRIPTS = f"""
     SELECT transcript_id AS id, transcript_id AS page, title, t.path, t.run, t.model, t.level,
-        t.problem, r.problem_key, t.outcome,
+        t.problem, t.sample, r.problem_key, t.outcome, ending, r.rerun_verdict,
+        {_yes_or_no("audited_correct")} AS audited, {_yes_or_no("built")} AS built,
         {_yes_or_no("correct")} AS passed,
         CASE WHEN NOT attempted THEN NULL WHEN confirmed THEN 'confirmed'
             WHEN correct THEN 'correct' WHEN built THEN 'built' WHEN attempted THEN 'attempted'
@@ -39,48 +40,77 @@ _TRANSCRIPTS = f"""
         r.failures, r.turns, r.output_tokens AS tokens, round(r.seconds, 1) AS seconds,
         coalesce(g.flags, []) AS flag
     FROM numbered JOIN transcripts t USING (transcript_id) JOIN results r USING (transcript_id)
+    JOIN endings USING (transcript_id)
     LEFT JOIN (
         SELECT transcript_id, list(DISTINCT flag ORDER BY flag) AS flags FROM flags GROUP BY ALL
     ) g USING (transcript_id)
     ORDER BY position"""
 _FINDINGS = f"""
-    SELECT position, anchor, turn_index AS turn, category, cause, signature, basis,
-        coalesce(blame, 'unknown') AS blame, evidence, kernel_id AS kernel,
+    SELECT position, anchor, turn_index AS turn, category, cause, signature, basis, severity,
+        coalesce(blame, 'unknown') AS blame, evidence, nullif(explanation, evidence) AS explanation,
+        kernel_id AS kernel,
         CASE WHEN fixed THEN 'yes' WHEN NOT fixed THEN if({RETRIED}, 'no', 'not retried')
-        END AS fixed,
+        END AS fixed, if(workaround IS NULL, 'no', 'yes') AS workaround,
+        round(cost_turns, 1) AS cost_turns, round(cost_usd, 4) AS usd,
         round(cost_tokens)::BIGINT AS tokens, round(cost_seconds, 1) AS seconds
     FROM findings JOIN numbered USING (transcript_id) {LAST_TRY}
     WHERE {{condition}} ORDER BY position, turn_index, length(anchor), anchor"""
+_PASS_ANCHOR = "'pass-' || coalesce(p.kernel_id, 'unknown')"
+_PASSES = f"""
+    SELECT position, if(severity IS NULL, 'call-' || call_index, {_PASS_ANCHOR}) AS anchor,
+        kernel_id AS kernel, severity, basis, category, reason AS explanation, verdict,
+        {_yes_or_no("severity IS NOT NULL")} AS doubted, {_yes_or_no("examined")} AS examined,
+        {_yes_or_no("overturned")} AS overturned, {_yes_or_no("is_final")} AS final,
+        {_yes_or_no("verdict <> 'inconclusive'")} AS settled
+    FROM passes p JOIN numbered USING (transcript_id)
+    ORDER BY list_position({list(SEVERITIES)}, severity), position, call_index, pass_id"""
+# A category filter accepts the category of the logged failure, of the re-run or of the doubt.
 _VERDICTS = f"""
-    SELECT position, 'call-' || c.call_index AS anchor, c.turn_index AS turn, c.tool,
+    SELECT position, if(p.pass_id IS NULL, 'call-' || c.call_index, {_PASS_ANCHOR}) AS anchor,
+        c.turn_index AS turn, c.tool,
         CASE WHEN NOT c.ok THEN 'failed'
             WHEN c.ok THEN if(c.purpose = 'compile', 'compiled', 'correct') END AS claim,
         coalesce(a.logged, claim) AS logged, a.verdict,
         coalesce(a.agreement, 'not_rerun') AS agreement,
-        a.category, a.explanation AS evidence, if({SUSPECT}, 'yes', 'no') AS suspect
+        list_sort(list_distinct([a.category, p.category] || coalesce(f.categories, [])))
+            AS category,
+        coalesce(p.reason, nullif(a.explanation, ''), f.explanation) AS explanation,
+        if(p.pass_id IS NOT NULL AND NOT p.overturned, 'yes', 'no') AS suspect
     FROM checks c JOIN numbered n ON n.transcript_id = c.transcript_id
     LEFT JOIN audits a USING (call_id)
+    LEFT JOIN (
+        SELECT call_id, list(category) AS categories, min(explanation) AS explanation
+        FROM failures GROUP BY call_id
+    ) f USING (call_id)
+    LEFT JOIN (FROM passes WHERE severity IS NOT NULL) p
+        ON p.pass_id = c.transcript_id || '-' || coalesce(c.kernel_id, 'unknown')
+        AND c.ok AND c.purpose <> 'compile'
     WHERE c.ok IS NOT NULL OR a.verdict IS NOT NULL
     ORDER BY a.verdict IS NULL, position, c.call_index"""
 
 
-def explorer_pages(source: Source) -> list[Page]:
+def explorer_pages(snapshot: Snapshot) -> list[Page]:
     return [
         Page("explorer.html", "explorer.html", None),
-        Page("transcripts/index.html", "transcript_list.html", list(read_places(source).values())),
+        Page(
+            "transcripts/index.html", "transcript_list.html", list(read_places(snapshot).values())
+        ),
     ]
 
 
-def explorer_rows(source: Source) -> str:
+def explorer_rows(snapshot: Snapshot) -> str:
     """A script, since a page opened from a file may not fetch JSON."""
-    source.raw(_NUMBERED)
+    snapshot.raw(_NUMBERED)
     queries = {
         "transcripts": _TRANSCRIPTS,
         "failures": _FINDINGS.format(condition="is_failure"),
-        "suspicions": _FINDINGS.format(condition="is_suspicion"),
+        "suspicions": _FINDINGS.format(condition="status = 'open'"),
+        "passes": _PASSES,
         "verdicts": _VERDICTS,
     }
-    tables = "".join(f"{name}: {_quoted(_table(source, sql))},\n" for name, sql in queries.items())
+    tables = "".join(
+        f"{name}: {_quoted(_table(snapshot, sql))},\n" for name, sql in queries.items()
+    )
     return f"window.traceminerRows = {{tones: {json.dumps(TONES)}, tables: {{\n{tables}}}}};\n"
 
 
@@ -90,16 +120,18 @@ def _quoted(table: object) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
-def _table(source: Source, sql: str) -> dict[str, object]:
-    rows = source.raw(sql)
-    names = [column[0] for column in source.connection.description or ()]
+def _table(snapshot: Snapshot, sql: str) -> dict[str, object]:
+    rows = snapshot.raw(sql)
+    names = [column[0] for column in snapshot.connection.description or ()]
     cells = {name: [row[index] for row in rows] for index, name in enumerate(names)}
     shown: dict[str, Callable[[str], str]] = {
         "page": links.slug,
-        "evidence": lambda text: preview(source.clean(text), _EVIDENCE_LIMIT),
+        "title": lambda text: preview(snapshot.clean(text), TITLE_LIMIT),
+        "evidence": lambda text: preview(snapshot.clean(text), _EVIDENCE_LIMIT),
+        "explanation": lambda text: sentences(snapshot.clean(text), _EVIDENCE_LIMIT),
     }
     owners = cells.pop("position", None)
-    encoded = {name: _column(cells[name], shown.get(name, source.clean)) for name in cells}
+    encoded = {name: _column(cells[name], shown.get(name, snapshot.clean)) for name in cells}
     return {"length": len(rows), "transcript": owners, "columns": encoded}
 
 

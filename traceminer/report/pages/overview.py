@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from traceminer.report.costs import Cost, Suggestions, suggestions, total_cost
 from traceminer.report.pages.examples import Example, examples
 from traceminer.report.render import Page
-from traceminer.report.source import Chart, Source
-from traceminer.report.tallies import LAST_TRY, RETRIED, CategoryCost, CategoryCount, Tallies
+from traceminer.report.snapshot import Chart, Snapshot
+from traceminer.report.tallies import CategoryCount, Tallies
 
 _MAX_MODELS = 16
+_MAX_SKIPPED = 100
+_SUGGESTIONS = 3
 _NOTABLE_SHARE = 0.2
 
 
@@ -34,6 +37,24 @@ class HeatMap:
 class FlagCount:
     flag: str
     transcripts: int
+    examined: int
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    kind: str
+    path: str | None
+    line: int | None
+    cause: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """What ingest could not read, and what the logs that it read do not hold."""
+
+    counts: dict[str, int]  # by `skipped.kind`
+    examples: list[Skipped]  # none under --where, since their paths are about other logs
+    unrestored: int  # kernels that the log damaged beyond repair
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +71,11 @@ class Overview:
     top_cause: TopCause | None
     meaning: str  # of the commonest category
     example: Example | None
-    cost: CategoryCost  # of all failures
+    cost: Cost  # of all failures
+    advice: Suggestions
     heat: HeatMap
     flags: Chart[FlagCount]
-    reruns: int
+    left_out: LeftOut
 
 
 _HEAT = """
@@ -62,14 +84,20 @@ _HEAT = """
     FROM failures JOIN transcripts USING (transcript_id)
     GROUP BY model, category ORDER BY failures_of_model DESC, model, failures DESC, category"""
 _FLAGS = """
-    SELECT flag, count(DISTINCT transcript_id) AS transcripts
+    SELECT flag, count(DISTINCT transcript_id) AS transcripts, (
+        SELECT count(*) FROM results
+        WHERE transcript_id IN (SELECT transcript_id FROM flags) OR attempted AND transcript_id IN (
+            SELECT transcript_id FROM tool_calls WHERE call_index > 0)
+    ) AS examined
     FROM flags GROUP BY flag ORDER BY transcripts DESC, flag"""
-_COST = f"""
-    SELECT 'all', count(*) FILTER (fixed), count(fixed) FILTER ({RETRIED}),
-        median(turns_to_fix) FILTER (fixed),
-        sum(cost_tokens::DECIMAL(18, 4))::DOUBLE, sum(cost_seconds::DECIMAL(18, 4))::DOUBLE,
-        count(cost_tokens), count(cost_seconds)
-    FROM failures {LAST_TRY}"""
+_SKIPPED = f"""
+    SELECT kind, path, line, cause FROM skipped
+    ORDER BY list_position(['file', 'record', 'duplicate', 'unrelated'], kind), path, line, cause
+    LIMIT {_MAX_SKIPPED}"""
+_UNRESTORED = """
+    SELECT count(DISTINCT kernel_id) FROM kernel_versions
+    SEMI JOIN transcripts USING (transcript_id) JOIN kernel_sources USING (kernel_id)
+    WHERE damage IS NOT NULL AND restoration IS NULL"""
 _TOP = "(SELECT category FROM failures GROUP BY ALL ORDER BY count(*) DESC, category LIMIT 1)"
 # The causes of `wrong_values` describe the mismatch; they do not explain it.
 _CAUSES = f"""
@@ -78,23 +106,28 @@ _CAUSES = f"""
     GROUP BY cause ORDER BY count(*) DESC, cause LIMIT 2"""
 
 
-def overview_page(source: Source, tallies: Tallies, where: str | None) -> Page:
+def overview_page(snapshot: Snapshot, tallies: Tallies, where: str | None) -> Page:
     counts = tallies.categories.rows
-    causes = source.rows(TopCause, _CAUSES)
+    causes = snapshot.rows(TopCause, _CAUSES)
     leading = [cause for cause in causes if cause.failures == causes[0].failures]
     worth_naming = len(leading) == 1 and leading[0].failures >= _NOTABLE_SHARE * counts[0].failures
-    meanings = source.raw(f"SELECT description FROM categories WHERE category = {_TOP}")
+    meanings = snapshot.raw(f"SELECT description FROM categories WHERE category = {_TOP}")
     overview = Overview(
         tallies=tallies,
-        where=None if where is None else source.clean(where),
+        where=None if where is None else snapshot.clean(where),
         commonest=[row for row in counts if row.failures == counts[0].failures],
         top_cause=causes[0] if worth_naming else None,
-        meaning=source.clean(meanings[0][0] or "") if meanings else "",
-        example=next(iter(examples(source, 1, f"is_failure AND category = {_TOP}")), None),
-        cost=source.rows(CategoryCost, _COST)[0],
-        heat=_heat_map(source.chart(HeatCell, _HEAT)),
-        flags=source.chart(FlagCount, _FLAGS),
-        reruns=source.raw("SELECT count(DISTINCT kernel_id) FROM reruns")[0][0],
+        meaning=snapshot.clean(meanings[0][0] or "") if meanings else "",
+        example=next(iter(examples(snapshot, 1, f"is_failure AND category = {_TOP}")), None),
+        cost=total_cost(snapshot),
+        advice=suggestions(snapshot, _SUGGESTIONS),
+        heat=_heat_map(snapshot.chart(HeatCell, _HEAT)),
+        flags=snapshot.chart(FlagCount, _FLAGS),
+        left_out=LeftOut(
+            counts=dict(snapshot.raw("SELECT kind, count(*) FROM skipped GROUP BY kind")),
+            examples=[] if where else snapshot.rows(Skipped, _SKIPPED),
+            unrestored=snapshot.raw(_UNRESTORED)[0][0],
+        ),
     )
     return Page("index.html", "overview.html", overview)
 

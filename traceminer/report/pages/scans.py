@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from traceminer.report.opinions import Opinion
 from traceminer.report.records import Place, read_places
 from traceminer.report.render import Page
-from traceminer.report.source import Source
+from traceminer.report.snapshot import Snapshot
 
 _MAX_GROUPS = 20  # the rarer answers are listed together
 
@@ -27,10 +27,10 @@ class ScansPage:
     places: dict[str, Place]
 
 
-def scan_pages(source: Source, opinions: dict[str, list[Opinion]]) -> list[Page]:
+def scan_pages(snapshot: Snapshot, opinions: dict[str, list[Opinion]]) -> list[Page]:
     if not opinions:
         return []
-    places = read_places(source)
+    places = read_places(snapshot)
     by_scanner = defaultdict(list)
     for transcript_id in places:
         for opinion in opinions.get(transcript_id, ()):

@@ -7,27 +7,32 @@ from dataclasses import dataclass, field
 
 from traceminer.core.text import counted
 from traceminer.report import code
-from traceminer.report.formats import preview
+from traceminer.report.formats import sentences
 from traceminer.report.records import Finding, Rerun
 from traceminer.report.transcript.rows import Logged, Version
 
 
 @dataclass(slots=True)
 class Listing:
-    """One kernel. `pieces` is empty when it is too long to number and highlight."""
+    """One kernel, file by file."""
 
     version: Version
     number: int
     anchor: str
     text: str
     lines: int
-    pieces: list[code.Piece]
+    files: list[code.File]
     reruns: list[Rerun] = field(default_factory=list)
 
     @property
+    def is_highlighted(self) -> bool:
+        return bool(self.files[0].pieces)
+
+    @property
     def about(self) -> str:
-        version, plain = self.version, None if self.pieces else "too long to highlight"
+        version, plain = self.version, None if self.is_highlighted else "too long to highlight"
         facts = (
+            counted(len(self.files), "file") if len(self.files) > 1 else None,
             counted(self.lines, "line"),
             version.backend,
             version.path,
@@ -47,11 +52,10 @@ def listings(logged: Logged) -> dict[str, Listing]:
     for number, version in enumerate(logged.versions, 1):
         text = version.code if version.sent is None else version.sent
         marks = _marks(version, findings[version.kernel_id])
-        pieces = code.marked(text, marks) if code.can_highlight(text) else []
+        files = code.files(text, marks)
+        lines = sum(code.line_count(file.text) for file in files)
         anchor = f"kernel-{version.kernel_id}"
-        found[version.kernel_id] = Listing(
-            version, number, anchor, text, code.line_count(text), pieces
-        )
+        found[version.kernel_id] = Listing(version, number, anchor, text, lines, files)
     for rerun in logged.reruns:
         found[rerun.kernel_id].reruns.append(rerun)
     return found
@@ -73,4 +77,4 @@ def _marks(version: Version, findings: list[Finding]) -> dict[int, code.Mark]:
 
 def _note(finding: Finding) -> str:
     kind = finding.category if finding.is_failure else f"{finding.label} ({finding.category})"
-    return f"{kind}: {preview(finding.evidence or '', 240)}"
+    return f"{kind}: {sentences(finding.evidence or '', 300)}"

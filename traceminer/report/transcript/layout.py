@@ -6,10 +6,15 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from traceminer.report.formats import count, duration
-from traceminer.report.records import Finding
+from traceminer.core.text import counted
+from traceminer.report.formats import duration
+from traceminer.report.records import Doubt, Finding
 from traceminer.report.transcript.kernels import Listing
 from traceminer.report.transcript.rows import Audit, Call, Flag, Message, Turn
+
+
+def _tokens(count: float) -> str:
+    return counted(round(count), "token")
 
 
 @dataclass(slots=True)
@@ -24,10 +29,11 @@ class Step:
     previous: Listing | None = None  # the kernel of the attempt before, where this starts one
     findings: list[Finding] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
+    doubt: Doubt | None = None  # the gravest, where the call is a pass
 
     @property
     def gist(self) -> str:
-        """What stands for the call while it is folded."""
+        """The text shown beside a folded call."""
         result = self.call.result if self.call else None
         about_kernel = self.call and self.call.purpose
         if self.arguments and not (about_kernel and result):
@@ -66,8 +72,8 @@ class Section:
             (turn.turn_seconds, "{}", duration),
             (turn.llm_seconds, "model {}", duration),
             (turn.tool_seconds, "tools {}", duration),
-            (turn.input_tokens, "{} tokens in", count),
-            (turn.output_tokens, "{} tokens out", count),
+            (turn.input_tokens, "{} in", _tokens),
+            (turn.output_tokens, "{} out", _tokens),
         )
         known = (label.format(show(value)) for value, label, show in figures if value is not None)
         return " · ".join(known)
@@ -95,13 +101,17 @@ class Attempt:
         return (tested or judged or calls)[-1].status if calls else "not run"
 
     @property
+    def doubt(self) -> Doubt | None:
+        return next((step.doubt for step in self.steps if step.doubt), None)
+
+    @property
     def category(self) -> str | None:
         failures = [f for step in self.steps for f in step.findings if f.is_failure]
         return failures[-1].category if failures else None
 
     @property
     def is_draft(self) -> bool:
-        """Written down, but nothing is known of how it did."""
+        """The kernel was written, but never run or re-run."""
         rerun = self.kernel is not None and self.kernel.reruns
         return not (rerun or self.category or any(step.call for step in self.steps))
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
-from traceminer.report import links
 from traceminer.report.opinions import Opinion
-from traceminer.report.records import Finding
-from traceminer.report.render import Page
+from traceminer.report.records import Doubt, Finding, Place
+from traceminer.report.transcript.arguments import named_arguments
 from traceminer.report.transcript.kernels import Listing, listings
 from traceminer.report.transcript.layout import Attempt, Section, Step
 from traceminer.report.transcript.rows import Logged, Message
@@ -26,9 +24,18 @@ class TranscriptPage:
     kernels: dict[str, Listing]
     call_anchors: dict[str, str]
     cited: dict[str, list[Opinion]]  # by the anchor of a call or turn, the answers that cite it
+    doubts: dict[str, list[Doubt]]  # by the anchor of their pass, the gravest first
+
+    @property
+    def place(self) -> Place:
+        header = self.logged.header
+        return Place(*(getattr(header, field.name) for field in fields(Place)))
+
+    def finding(self, finding_id: str | None) -> Finding | None:
+        return next((one for one in self.findings if one.finding_id == finding_id), None)
 
 
-def transcript_page(logged: Logged, clean: Callable[[str], str]) -> Page:
+def transcript_page(logged: Logged, clean: Callable[[str], str]) -> TranscriptPage:
     kernels = listings(logged)
     sections = _sections(logged)
     _place_messages(logged.messages, sections)
@@ -40,7 +47,10 @@ def transcript_page(logged: Logged, clean: Callable[[str], str]) -> Page:
         if section.turn or section.messages or section.steps
     ]
     call_anchors = {call.call_id: f"call-{call.call_index}" for call in logged.calls}
-    page = TranscriptPage(
+    doubts: dict[str, list[Doubt]] = {}
+    for doubt in logged.doubts:
+        doubts.setdefault(doubt.anchor, []).append(doubt)
+    return TranscriptPage(
         logged=logged,
         sections=shown,
         attempts=_attempts(shown),
@@ -50,8 +60,8 @@ def transcript_page(logged: Logged, clean: Callable[[str], str]) -> Page:
         kernels=kernels,
         call_anchors=call_anchors,
         cited=_cited(logged.opinions, call_anchors, shown),
+        doubts=doubts,
     )
-    return Page(links.transcript(logged.header.transcript_id), "transcript.html", page)
 
 
 def _cited(
@@ -86,7 +96,7 @@ def _sections(logged: Logged) -> dict[int | str | None, Section]:
 
 
 def _place_messages(messages: list[Message], sections: dict[int | str | None, Section]) -> None:
-    """One that names no turn stays between its neighbours."""
+    """A message with no turn goes into the turn of the next message that has one."""
     waiting: list[Message] = []
     started = False
     for message in messages:
@@ -117,9 +127,12 @@ def _place_steps(
         if kernel.version.origin != "final":
             sections[kernel.version.turn_index].steps.append(Step(kernel=kernel))
     audits = {audit.call_id: audit for audit in logged.audits}
+    gravest = {doubt.kernel_id: doubt for doubt in reversed(logged.doubts)}
     for call in logged.calls:
-        arguments = _arguments(call.arguments, clean)
+        arguments = named_arguments(call.arguments, clean)
         step = Step(call, arguments, audits.get(call.call_id), kernels.get(call.kernel_id or ""))
+        if call.status == "passed":
+            step.doubt = gravest.get(call.kernel_id)
         sections[call.turn_index].steps.append(step)
     for kernel in written:
         if kernel.version.origin == "final":
@@ -161,7 +174,11 @@ def _place_findings(logged: Logged, sections: dict[int | str | None, Section]) -
         return step
 
     for finding in logged.findings:
-        step_for(finding.turn_index, finding.call_id, finding.kernel_id).findings.append(finding)
+        if finding.is_about_unlogged_attempt:  # so it comes before this turn's kernel
+            sections[finding.turn_index].steps.insert(0, Step(findings=[finding]))
+        else:
+            step = step_for(finding.turn_index, finding.call_id, finding.kernel_id)
+            step.findings.append(finding)
     for flag in logged.flags:
         step_for(flag.turn_index, flag.call_id, None).flags.append(flag)
 
@@ -180,22 +197,3 @@ def _attempts(sections: list[Section]) -> list[Attempt]:
                 attempts.append(Attempt(anchor, section.index, step.kernel))
             attempts[-1].steps.append(step)
     return [attempt for attempt in attempts if attempt is attempts[-1] or not attempt.is_draft]
-
-
-def _arguments(text: str | None, clean: Callable[[str], str]) -> list[tuple[str, str]]:
-    """A JSON object with text in it is shown by field, so that its line breaks are real."""
-    if not text or text == "{}":
-        return []
-    try:
-        pairs = json.loads(text) if text.startswith("{") else None
-    except (ValueError, RecursionError):
-        pairs = None
-    if not pairs or not any(isinstance(value, str) for value in pairs.values()):
-        return [("Arguments", text)]
-    return [
-        (
-            clean(name),
-            clean(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)),
-        )
-        for name, value in pairs.items()
-    ]

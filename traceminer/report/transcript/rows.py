@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
+from traceminer.report.formats import preview
 from traceminer.report.opinions import Opinion
-from traceminer.report.records import Finding, Place, Rerun
+from traceminer.report.records import TITLE_LIMIT, Doubt, Finding, Place, Rerun
 
 
 @dataclass(slots=True)
@@ -40,6 +41,13 @@ class Header:
     speedup: float | None
     rerun_speedup: float | None
     contradicted: bool
+    cost_usd: float | None
+    ending: str | None
+    problem_key: str | None  # None unless the problem has a page
+    rerun_device: str | None
+
+    def __post_init__(self) -> None:
+        self.title = preview(self.title, TITLE_LIMIT)
 
 
 @dataclass(slots=True)
@@ -60,6 +68,7 @@ class Turn:
 class Message:
     transcript_id: str
     turn_index: int | None
+    message_index: int
     kind: str
     text: str | None
     after_calls: int
@@ -93,6 +102,7 @@ class Call:
 @dataclass(slots=True)
 class Version:
     transcript_id: str
+    version_index: int
     kernel_id: str
     turn_index: int | None
     origin: str | None
@@ -137,7 +147,7 @@ class Audit:
 
 @dataclass(slots=True)
 class Logged:
-    """Every row about one transcript."""
+    """All the rows about one transcript."""
 
     header: Header
     turns: list[Turn]
@@ -148,6 +158,7 @@ class Logged:
     flags: list[Flag]
     tags: list[Tag]
     audits: list[Audit]
+    doubts: list[Doubt]
     reruns: list[Rerun]
     opinions: list[Opinion]
     parent: Place | None

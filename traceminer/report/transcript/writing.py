@@ -1,4 +1,4 @@
-"""Renders the transcripts' pages, on several cores when there are many."""
+"""Writes the transcripts' pages and search files, except those that are still current."""
 
 from __future__ import annotations
 
@@ -6,37 +6,90 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from traceminer.core.exceptions import TraceminerError
+from traceminer.core.model import content_id
+from traceminer.report import links
 from traceminer.report.cleaning import Cleaner
+from traceminer.report.folder import ReportFolder
 from traceminer.report.opinions import Opinion
-from traceminer.report.render import Site, render
-from traceminer.report.source import Source
-from traceminer.report.transcript.batches import Batch, read_batches, unpack
+from traceminer.report.render import Page, Site, render, renderer_version
+from traceminer.report.snapshot import Snapshot
+from traceminer.report.transcript import search
+from traceminer.report.transcript.batches import Batch, TranscriptReader, unpack
+from traceminer.report.transcript.chunks import Chunk
 from traceminer.report.transcript.page import transcript_page
 from traceminer.support.masking import Masker
 from traceminer.support.pools import LocalPool
 
 _WORTH_PROCESSES = 1000  # transcripts
 
+# A chunk's pages, in the order of its transcripts, and its search file.
+_Rendered = tuple[list[bytes], bytes]
 
-def transcript_files(
-    source: Source, site: Site, opinions: dict[str, list[Opinion]], total: int
-) -> Iterator[tuple[str, bytes]]:
-    """Each page's name and content. Workers only render: the caller alone touches the folder."""
+
+def write_transcripts(
+    snapshot: Snapshot,
+    site: Site,
+    opinions: dict[str, list[Opinion]],
+    chunks: list[Chunk],
+    folder: ReportFolder,
+) -> Iterator[int]:
+    """Yields how many transcripts each step finished. Only this process touches the folder."""
+    reader, style = TranscriptReader(snapshot, opinions), renderer_version() + repr(site)
+    fingerprints = {
+        chunk.name: content_id(style, rows)
+        for chunk, rows in zip(chunks, reader.fingerprints(chunks), strict=True)
+    }
+    stale = []
+    for chunk in chunks:
+        # A redacted report counts what it masks, so it must see every transcript.
+        if not site.redacted and _is_current(chunk, fingerprints[chunk.name], folder):
+            folder.unchanged += len(chunk.pages) + 1
+            yield len(chunk.pages)
+        else:
+            stale.append(chunk)
+
+    shared, masker = (site, snapshot.cleaner, fingerprints), snapshot.cleaner.masker
+    few = sum(len(chunk.transcript_ids) for chunk in stale) < _WORTH_PROCESSES
     with closing(LocalPool(None)) as pool:
-        shared, few = (site, source.cleaner), total < _WORTH_PROCESSES
-        batches = read_batches(source, opinions)
-        for _, rendered in pool.map(_render_batch, shared, batches, in_process=few):
-            if rendered is None:
+        for batch, answer in pool.map(_render_batch, shared, reader.batches(stale), in_process=few):
+            if answer is None:
                 raise TraceminerError("A process that renders pages died. Is memory short?")
-            files, masker = rendered
-            if masker and source.cleaner.masker:
-                source.cleaner.masker.add(masker)
-            yield from files
+            rendered, masked = answer
+            if masker and masked:
+                masker.add(masked)
+            for chunk, (pages, script) in zip(batch.chunks, rendered, strict=True):
+                for name, content in zip(chunk.pages, pages, strict=True):
+                    folder.write(name, content)
+                    yield 1
+                folder.write(chunk.search_file, script)
+                (folder.root / chunk.search_file).touch()
+    scripts = [folder.root / chunk.search_file for chunk in chunks]
+    folder.write(search.INDEX_FILE, search.index_script(scripts))
+
+
+def _is_current(chunk: Chunk, fingerprint: str, folder: ReportFolder) -> bool:
+    """A chunk's search file is written last, so a page that is newer has been changed since."""
+    script = folder.root / chunk.search_file
+    try:
+        written = script.stat().st_mtime_ns
+        return search.read_comments(script)[0] == fingerprint and all(
+            (folder.root / page).stat().st_mtime_ns <= written for page in chunk.pages
+        )
+    except FileNotFoundError:
+        return False
 
 
 def _render_batch(
-    shared: tuple[Site, Cleaner], batch: Batch
-) -> tuple[list[tuple[str, bytes]], Masker | None]:
-    site, cleaner = shared
-    pages = (transcript_page(logged, cleaner.text) for logged in unpack(batch, cleaner))
-    return [(page.name, render(page, site)) for page in pages], cleaner.masker
+    shared: tuple[Site, Cleaner, dict[str, str]], batch: Batch
+) -> tuple[list[_Rendered], Masker | None]:
+    site, cleaner, fingerprints = shared
+    logged, rendered = unpack(batch, cleaner), []
+    for chunk in batch.chunks:
+        pages = {key: transcript_page(logged[key], cleaner.text) for key in chunk.transcript_ids}
+        html = [
+            render(Page(links.transcript(key), "transcript.html", page), site)
+            for key, page in pages.items()
+        ]
+        script = search.chunk_script(chunk.name, fingerprints[chunk.name], list(pages.values()))
+        rendered.append((html, script))
+    return rendered, cleaner.masker

@@ -1,10 +1,13 @@
-"""Runs the report's queries on the transcripts that `--where` picks, and cleans their text."""
+"""The part of the database that a report covers, copied into temporary tables.
+
+Every query of the report goes through `Snapshot`, which also makes the text safe to show.
+"""
 
 from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -18,33 +21,54 @@ if TYPE_CHECKING:
 Row = TypeVar("Row")
 
 _MAX_IDS_SHOWN = 500
+# The first line that a person wrote. Agents put tags and instruction files before the prompt.
+_PROMPTS = r"""CREATE TEMP TABLE first_prompts AS
+    SELECT transcript_id, arg_min(line, message_index) AS prompt FROM (
+        SELECT transcript_id, message_index, regexp_extract(text[:4000], '[^\s#`][^\n]*') AS line
+        FROM messages WHERE kind = 'user' AND transcript_id IN (
+            SELECT transcript_id FROM transcripts WHERE problem IS NULL AND problem_name IS NULL))
+    WHERE NOT regexp_matches(line, '^(<|AGENTS\.md|Caveat:|$)') GROUP BY ALL"""
 _TITLE = r"""coalesce(
     nullif(trim(problem_name), ''),
     if(try_cast(problem AS BIGINT) IS NULL, nullif(trim(problem), ''),
-        concat_ws(': ', 'Problem ' || problem, (SELECT min(name) FROM problem_files p
-            WHERE p.reference_id = transcripts.reference_id))),
-    nullif(regexp_extract(path, '[^/\\]*$'), ''), transcript_id)"""
+        concat_ws(': ', 'Problem ' || problem, reference_name)),
+    reference_name, prompt, nullif(regexp_extract(path, '[^/\\]*$'), ''), transcript_id)"""
+_TITLED = f"""(
+    SELECT * EXCLUDE (prompt), {_TITLE} AS title FROM transcripts
+    LEFT JOIN first_prompts USING (transcript_id)
+    LEFT JOIN (SELECT reference_id, min(name) AS reference_name FROM problem_files GROUP BY ALL)
+        USING (reference_id)
+    JOIN (SELECT transcript_id, rowid AS stored_at FROM transcripts) USING (transcript_id))"""
 _ANCHOR = r"""'finding-' || regexp_replace(
     replace(finding_id, transcript_id || '-', ''), '[^\w-]', '_', 'g')"""
 # A failure without a line takes that of a code rule which found the same fault in its kernel.
 _LINE = """coalesce(line, min(line) FILTER (basis = 'code') OVER (
     PARTITION BY transcript_id, kernel_id, category,
         if(stage IN ('output', 'integrity'), NULL, cause)))"""
-_CLEARED = "finding_id IN (SELECT finding_id FROM suspicions WHERE status = 'cleared')"
-_SUSPICION = "finding_id IN (SELECT finding_id FROM suspicions WHERE status = 'open')"
-# Temporary tables of these names hide the real ones, so every query sees the chosen transcripts
-# alone, and each costly view is worked out once.
+_FINDINGS = f"""(
+    SELECT * REPLACE ({_LINE} AS line), {_ANCHOR} AS anchor
+    FROM findings LEFT JOIN (SELECT finding_id, status FROM suspicions) USING (finding_id))"""
+# One word for how a transcript ended, in which a pass that does not stand is never "correct".
+_ENDINGS = """
+    CREATE TEMP TABLE endings AS SELECT transcript_id, pass_id, CASE
+        WHEN NOT coalesce(correct, false) THEN coalesce(outcome, if(NOT correct, 'failed', NULL))
+        WHEN overturned THEN 'overturned'
+        WHEN NOT audited_correct THEN 'shortcut'
+        WHEN severity IS NOT NULL THEN 'doubted'
+        ELSE 'correct' END AS ending
+    FROM results LEFT JOIN (FROM passes WHERE is_final) USING (transcript_id)"""
+# Temporary tables of these names hide the real ones, also from the views. So every query sees
+# only the chosen transcripts, and each costly view is computed once. A view that is built on
+# another comes after it.
 _COPIES = {
-    "transcripts": f"*, {_TITLE} AS title",
-    "results": "*",
-    "turns": "*",
-    "tool_calls": "* EXCLUDE (arguments, result)",
-    "checks": "* EXCLUDE (arguments, result)",
-    "findings": f"""* REPLACE ({_LINE} AS line), {_ANCHOR} AS anchor, {_CLEARED} AS cleared,
-        {_SUSPICION} AS is_suspicion""",
-    "flags": "*",
-    "reruns": "*",
-    "audits_by_protocol": "*",
+    "transcripts": _TITLED,
+    "turns": "turns",
+    "tool_calls": "(SELECT * EXCLUDE (arguments, result) FROM tool_calls)",
+    "flags": "flags",
+    **{name: name for name in ("checks", "reruns", "audits_by_protocol", "rerun_findings")},
+    "suspicions": "suspicions",
+    "findings": _FINDINGS,
+    **{name: name for name in ("results", "mended_kernels", "logged_passes", "doubts", "passes")},
 }
 _DERIVED = {
     "failures": "FROM findings WHERE is_failure",
@@ -52,6 +76,7 @@ _DERIVED = {
 }
 _FILTER_VALUES = """
     SELECT DISTINCT unnest([run, model]) AS name FROM transcripts
+    UNION SELECT problem_key FROM results
     UNION SELECT DISTINCT unnest([category, cause, signature]) FROM findings ORDER BY name"""
 
 
@@ -63,8 +88,8 @@ class Chart(Generic[Row]):
     sql: str
 
 
-class Source:
-    """Runs queries and returns records whose text is fit for a page."""
+class Snapshot:
+    """Runs queries on the chosen transcripts, and returns records whose text is safe to show."""
 
     def __init__(
         self, connection: DuckDBPyConnection, ids: list[str] | None, redacted: bool
@@ -111,35 +136,43 @@ class Source:
 
 
 @contextmanager
-def open_source(
+def open_snapshot(
     connection: DuckDBPyConnection, where: str | None, redacted: bool
-) -> Iterator[Source]:
+) -> Iterator[Snapshot]:
     ids = None if where is None else sorted(transcript_ids(connection, where))
     [(catalog,)] = connection.execute("SELECT current_database()").fetchall()
     quoted = '"' + catalog.replace('"', '""') + '"'
     # A cursor has temporary tables of its own, so the caller's connection is left as it was.
     with closing(connection.cursor()) as cursor:
         cursor.execute(f"USE {quoted}; SET enable_progress_bar = false")
-        limit = ""
         if ids is not None:
             cursor.execute(
                 "CREATE TEMP TABLE picked AS SELECT unnest(string_split(?, ' ')) AS transcript_id",
                 [" ".join(ids)],
             )
-            limit = "SEMI JOIN picked USING (transcript_id)"
-        for name, selected in _COPIES.items():
-            cursor.execute(f"CREATE TEMP TABLE new_{name} AS SELECT {selected} FROM {name} {limit}")
-        for name in _COPIES:
-            cursor.execute(f"ALTER TABLE new_{name} RENAME TO {name}")
+        cursor.execute(_PROMPTS)
+        for name, rows in _COPIES.items():
+            cursor.execute(f"CREATE TEMP TABLE copied AS FROM {rows}")
+            cursor.execute(f"ALTER TABLE copied RENAME TO {name}")
         for name, sql in _DERIVED.items():
             cursor.execute(f"CREATE TEMP VIEW {name} AS {sql}")
+        cursor.execute(_ENDINGS)
+        # Last, because a transcript's problem and result can depend on the others of its run.
+        if ids is not None:
+            for name in (*_COPIES, "endings"):
+                cursor.execute(f"DELETE FROM temp.{name} WHERE transcript_id NOT IN (FROM picked)")
         cursor.execute(f"CREATE TEMP VIEW whole_calls AS FROM {quoted}.main.tool_calls")
-        yield Source(cursor, ids, redacted)
+        yield Snapshot(cursor, ids, redacted)
 
 
 def columns(record: type[Any]) -> str:
     """The select list that fills a dataclass whose fields are named after columns."""
     return ", ".join(f'"{field.name}"' for field in fields(record) if field.init)
+
+
+def among(column: str, ids: Iterable[str | None]) -> str:
+    """A SQL condition: `column` is one of `ids`."""
+    return f"{column} IN ({', '.join(['NULL', *(literal(key) for key in ids if key)])})"
 
 
 def literal(text: str) -> str:
