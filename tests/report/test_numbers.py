@@ -1,5 +1,7 @@
 """What the summary pages say, against counts worked out from the logs in conftest.py."""
 
+import re
+
 import pytest
 
 from tests.commands import traceminer
@@ -49,7 +51,7 @@ def test_a_suspicion_says_so_when_a_rerun_cleared_its_kernel(tmp_path):
 def test_a_pass_with_no_kernel_is_not_hidden_by_its_confirmation(db, tmp_path):
     trajectory(tmp_path / "logs", [("submit_kernel", kernel(), None)])
     db.ingest(tmp_path / "logs")
-    record(db, kernel(), "correct", cause="no_custom_kernel")
+    record(db, kernel(), "correct", cause="no_custom_kernel", severity="shortcut")
     out = db.report(tmp_path / "out").parent
     assert "Of those confirmed, 1 ended on plain" in words(parse(out / "index.html").body)
     assert "it has no custom kernel" in words(parse(out / "audit.html").body)
@@ -153,9 +155,11 @@ def test_the_sql_of_every_chart_runs_and_counts_what_the_report_does(
 ):
     write(database, tmp_path, where=where)
     with connect(database) as connection:
-        for path in tmp_path.rglob("*.html"):
-            for sql in parse(path).css("[data-sql] pre"):
-                assert connection.execute(sql.text()).fetchall(), path
+        pages = map(parse, tmp_path.rglob("*.html"))
+        shown = {sql.text() for page in pages for sql in page.css("[data-sql] pre")}
+        # Those that differ only in a quoted name are one query.
+        for sql in {re.sub("'.*?'", "", sql): sql for sql in sorted(shown)}.values():
+            assert connection.execute(sql).fetchall(), sql
         sql = parse(tmp_path / "index.html").css_first("#categories [data-sql] pre").text()
         assert sum(row[1] for row in connection.execute(sql).fetchall()) == failures
 

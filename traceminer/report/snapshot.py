@@ -68,7 +68,7 @@ _COPIES = {
     **{name: name for name in ("checks", "reruns", "audits_by_protocol", "rerun_findings")},
     "suspicions": "suspicions",
     "findings": _FINDINGS,
-    **{name: name for name in ("results", "mended_kernels", "logged_passes", "doubts", "passes")},
+    **{name: name for name in ("results", "mended_kernels", "passes", "doubts")},
 }
 _DERIVED = {
     "failures": "FROM findings WHERE is_failure",
@@ -150,6 +150,7 @@ def open_snapshot(
                 "CREATE TEMP TABLE picked AS SELECT unnest(string_split(?, ' ')) AS transcript_id",
                 [" ".join(ids)],
             )
+        cursor.execute("CREATE TEMP TABLE unevaluated_problems AS FROM unevaluated_problems")
         cursor.execute(_PROMPTS)
         for name, rows in _COPIES.items():
             cursor.execute(f"CREATE TEMP TABLE copied AS FROM {rows}")

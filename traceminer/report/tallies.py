@@ -125,7 +125,7 @@ _OUTCOMES = """
         count(built) AS with_build_result, count(*) FILTER (built) AS built,
         count(correct) AS with_verdict, count(*) FILTER (correct) AS correct,
         count(*) FILTER (audited_correct) AS audited_correct,
-        (SELECT count(*) FROM passes WHERE is_final AND NOT examined) AS unexamined,
+        count(*) FILTER (audited_correct AND final_kernel_id IS NULL) AS audited_without_source,
         count(confirmed) FILTER (correct) AS correct_and_settled,
         count(*) FILTER (confirmed) AS confirmed,
         count(*) FILTER (confirmed AND rerun_cause = 'no_custom_kernel') AS without_kernel,

@@ -14,15 +14,23 @@ _STEPS = 16  # in each doubling
 
 # The same samples and the same test as the named query fast_p.
 _CURVES = f"""
-    SELECT {{by}}, p, count(*) AS samples,
-        count(*) FILTER (correct AND (p = 0 OR speedup > p)) AS fast_as_logged,
-        count(*) FILTER (audited_correct AND (p = 0 OR speedup > p)) AS fast_as_audited,
-        count(*) FILTER (correct AND speedup IS NULL) AS untimed
-    FROM results, (
-        SELECT 0 AS p UNION ALL SELECT pow(2, step / {_STEPS})
-        FROM generate_series({-_DOUBLINGS * _STEPS}, {_DOUBLINGS * _STEPS}) steps(step))
-    WHERE attempted AND correct IS NOT NULL
-    GROUP BY ALL ORDER BY {{by}}, p"""
+    SELECT c.{{by}}, p, sum(samples + missing)::BIGINT AS samples, sum(logged) AS fast_as_logged,
+        sum(audited) AS fast_as_audited, sum(untimed) AS untimed, sum(missing) AS unevaluated
+    FROM (
+        SELECT c.*,
+            coalesce(round(unevaluated * samples / nullif(evaluated, 0)), 0)::BIGINT AS missing
+        FROM (
+            SELECT run, model, level, p, count(*) AS samples,
+                count(*) FILTER (correct AND (p = 0 OR speedup > p)) AS logged,
+                count(*) FILTER (audited_correct AND (p = 0 OR speedup > p)) AS audited,
+                count(*) FILTER (correct AND speedup IS NULL) AS untimed
+            FROM results, (
+                SELECT 0 AS p UNION ALL SELECT pow(2, step / {_STEPS})
+                FROM generate_series({-_DOUBLINGS * _STEPS}, {_DOUBLINGS * _STEPS}) steps(step))
+            WHERE attempted AND correct IS NOT NULL GROUP BY ALL
+        ) c LEFT JOIN unevaluated_problems u
+            ON (u.run, u.model, u.level) IS NOT DISTINCT FROM (c.run, c.model, c.level)
+    ) c GROUP BY ALL ORDER BY 1, p"""
 _HARDWARE = """
     SELECT t.{by}, string_agg(DISTINCT hardware, ', ' ORDER BY hardware)
     FROM transcripts t JOIN results USING (transcript_id) WHERE speedup IS NOT NULL GROUP BY ALL"""
@@ -36,6 +44,7 @@ class Point:
     logged: int
     audited: int
     untimed: int
+    unevaluated: int  # samples that a KernelBench run never evaluated, which count as failed
 
     @property
     def x(self) -> float:
