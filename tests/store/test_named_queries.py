@@ -218,7 +218,7 @@ def test_a_scored_sample_without_a_kernel_counts_only_in_a_run_about_kernels(db,
     with pytest.raises(TraceminerError, match="no common problem"):
         db.compare("kernels", "trivia")
     assert db.compare("trivia", "trivia").problems == 2
-    assert not (db.report(logs.parent / "report").parent / "comparison.html").exists()
+    assert not (db.report(logs.parent / "report").parent / "comparisons").exists()
 
 
 def test_a_pass_that_a_rerun_restored_is_not_left_out_as_the_harnesss_fault(db, logs):

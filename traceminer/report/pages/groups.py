@@ -26,6 +26,7 @@ class Standing:
     judged: int
     correct: int
     audited: int
+    examined: int  # of those logged correct
     shortcut: int  # final passes, each under its gravest doubt
     defect: int
     approximation: int
@@ -54,6 +55,7 @@ _STANDINGS = """
         count(correct) FILTER (attempted) AS with_verdict,
         count(*) FILTER (attempted AND correct) AS logged_correct,
         count(*) FILTER (attempted AND audited_correct) AS audited_correct,
+        count(*) FILTER (examined) AS passes_examined,
         count(*) FILTER (severity = 'shortcut') AS shortcuts,
         count(*) FILTER (severity = 'defect') AS defects,
         count(*) FILTER (severity = 'approximation') AS approximations,
@@ -65,7 +67,8 @@ _STANDINGS = """
         sum(cost_usd::DECIMAL(18, 8))::DOUBLE AS logged_usd, count(cost_usd) AS with_usd
     FROM results
     JOIN (SELECT transcript_id, cost_usd FROM transcripts) USING (transcript_id)
-    LEFT JOIN (SELECT transcript_id, severity FROM passes WHERE is_final) USING (transcript_id)
+    LEFT JOIN (SELECT transcript_id, severity, examined FROM passes WHERE is_final)
+        USING (transcript_id)
     WHERE {by} IS NOT NULL GROUP BY {by}
     ORDER BY with_verdict >= 5 DESC, avg(audited_correct::INT) FILTER (attempted) DESC,
         with_verdict DESC, {by}"""
