@@ -164,6 +164,14 @@ def test_the_sql_of_every_chart_runs_and_counts_what_the_report_does(
         assert sum(row[1] for row in connection.execute(sql).fetchall()) == failures
 
 
+def test_query_takes_the_sql_of_a_limited_report_as_it_is(database, tmp_path):
+    write(database, tmp_path, where="model = 'beta'")
+    sql = parse(tmp_path / "index.html").css_first("#outcomes [data-sql] pre").text()
+    assert sql.startswith("-- ")
+    printed = traceminer("query", sql, "--db", database, "--format", "csv").stdout
+    assert printed.splitlines()[1].startswith("2,")
+
+
 def test_the_callers_connection_is_left_whole(database, tmp_path):
     with connect(database) as connection:
         write_report(connection, tmp_path, where="level = 2")

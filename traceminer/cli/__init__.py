@@ -21,6 +21,7 @@ from traceminer.cli import (
     scanning,
     verifying,
 )
+from traceminer.cli.sql_command import SqlCommand
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import printable
 
@@ -38,7 +39,7 @@ for command in (
     ingesting.reclassify, mining.score, maintenance.remove, maintenance.doctor,
     maintenance.cache,
 ):  # fmt: skip
-    app.command()(command)
+    app.command(cls=SqlCommand if command is mining.query else None)(command)
 app.command("check-problems")(verifying.check_problems)
 app.command("import")(verifying.import_results)
 
