@@ -65,6 +65,7 @@ def calls(transcript):
         ("t.csv", as_csv(ROWS)),
         ("t[1].CSV", "\ufeff" + as_csv(ROWS).replace("problem_id", "Problem ID")),
         ("t.csv", as_csv(ROWS, delimiter=";").replace("1.5", "1,5").replace("True", "TRUE")),
+        ("t.csv", "Results, week 3\n\n" + as_csv(ROWS).replace("1.5", "1500 us")),
         ("t.tsv", as_csv(ROWS, delimiter="\t", lineterminator="\n")),
         ("t.parquet", as_parquet(ROWS)),
         ("t.parquet.gz", gzip.compress(as_parquet(ROWS))),
@@ -86,6 +87,16 @@ def test_every_kind_of_file_gives_the_same(tmp_path, monkeypatch, name, content,
 def test_a_cut_table_keeps_its_whole_rows_and_says_so(tmp_path, name, text):
     found, causes = read(tmp_path, text[:-40], name)
     assert len(found) == 2 and len(causes) == 1
+
+
+def test_a_table_whose_rows_do_not_fit_its_header_is_refused(tmp_path):
+    (cause,) = read(tmp_path, "task,code,correct\na;b;1\n", "t.csv")[1]
+    assert cause == "no row fits the header: missing columns on line 2"
+
+
+def test_a_row_of_units_or_totals_is_no_attempt(tmp_path):
+    found, causes = read(tmp_path, "task,correct,runtime\n,,ms\na,1,2\nb,0,\nTotal,1,2\n", "t.csv")
+    assert [t.outcome for t in found] == ["correct", "incorrect"] and len(causes) == 2
 
 
 def test_a_field_that_is_empty_in_the_sample_is_read_later(tmp_path):

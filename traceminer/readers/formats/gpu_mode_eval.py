@@ -11,6 +11,7 @@ from traceminer.kernels.problems import ProblemReader
 from traceminer.readers.beside import Surroundings
 from traceminer.readers.evaluation import outcome_of
 from traceminer.readers.logfile import LogFile
+from traceminer.readers.tables.contents import verdict_of
 from traceminer.readers.values import as_dict, positive
 from traceminer.readers.workloads import WorkloadResult, workloads_call
 
@@ -43,9 +44,9 @@ class GpuModeReader:
         transcript = Transcript(turns=[Turn(0, is_final=True)])
         around.describe(transcript)
         call = workloads_call([result for report in reports for result in _results(report)], code)
-        checks = {report.get("check") for report in reports}
-        if call.ok and checks != {"pass"}:
-            call.ok, call.result = (False if "fail" in checks else None), log.text()
+        checks = {verdict_of(report.get("check")) for report in reports}
+        if call.ok and checks != {True}:
+            call.ok, call.result = (False if False in checks else None), log.text()
         call.code_path = _SUBMISSION if code else None
         call.code_note = None if code else f"no {_SUBMISSION} lies beside this output"
         transcript.calls, transcript.outcome = [call], outcome_of(call)
@@ -67,7 +68,7 @@ def _reports(log: LogFile) -> list[dict[str, str]]:
     for key, value in zip(parts[1::2], parts[2::2], strict=True):
         if key.endswith("-count") or not reports:
             reports.append({})
-        reports[-1][key] = value.strip() if key.endswith(".error") else value.partition("\n")[0]
+        reports[-1][key] = (value if key.endswith(".error") else value.partition("\n")[0]).strip()
     return reports
 
 
@@ -80,7 +81,7 @@ def _results(report: dict[str, str]) -> Iterator[WorkloadResult]:
     for case, fields in cases.items():
         nanoseconds = positive(fields.get("mean"))
         # A case that was begun and has no result was cut off, or crashed the harness.
-        ok = fields["status"] == "pass" if "status" in fields else bool(nanoseconds) or None
+        ok = verdict_of(fields["status"]) if "status" in fields else bool(nanoseconds) or None
         yield WorkloadResult(
             fields.get("spec", case),
             ok,

@@ -13,6 +13,7 @@ from traceminer.readers.beside import Surroundings
 from traceminer.readers.evaluation import outcome_of
 from traceminer.readers.files.jsontext import dumps
 from traceminer.readers.logfile import LogFile, Superseded
+from traceminer.readers.tables.contents import verdict_of
 from traceminer.readers.values import Record, as_dict, as_text, positive, text_of
 from traceminer.readers.workloads import WorkloadResult, workloads_call
 
@@ -80,10 +81,10 @@ def _result(trace: Record) -> WorkloadResult:
     lines = [f"{key}: {value}" for key, value in errors.items() if value]
     if errors.get("has_nan") or errors.get("has_inf"):
         lines = [f"The output contains {'NaN' if errors.get('has_nan') else 'Inf'} values."]
-    status = str(evaluation["status"]).upper()
+    status = str(evaluation["status"]).strip().upper()
     return WorkloadResult(
         axes or str(workload.get("uuid")),
-        status == "PASSED",
+        verdict_of(status),
         status,
         "\n".join([*lines, text_of(evaluation.get("log"))]),
         positive(times.get("latency_ms")),

@@ -15,10 +15,17 @@ from traceminer.readers.logfile import LogFile
 from traceminer.readers.tables import contents
 from traceminer.readers.tables.paths import Expression, Row, lookup, unpacked
 from traceminer.readers.tables.plan import Expressions
-from traceminer.readers.values import Record, as_dict, as_dicts, as_text, positive, text_of
+from traceminer.readers.values import (
+    Record,
+    as_dict,
+    as_dicts,
+    as_text,
+    positive,
+    text_of,
+)
 from traceminer.readers.workloads import WorkloadResult, workloads_call
 
-_MILLISECONDS_IN = {"ns": 1e-6, "us": 1e-3, "s": 1e3, "sec": 1e3, "seconds": 1e3}
+_MILLISECONDS_IN = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "s": 1e3, "sec": 1e3, "seconds": 1e3}
 _OF_A_WORKLOAD = {
     "label": Expression("axes | shape | spec | name | uuid | index"),
     "ok": Expression("correct | correctness | passed | status"),
@@ -55,12 +62,10 @@ def attempt(fields: Expressions, row: Row, log: LogFile) -> ToolCall | None:
             sized.result = "\n".join(filter(None, (sized.result, details)))
             call = sized
     call.code_path = path
-    call.runtime_ms = _milliseconds(fields.get("runtime_ms"), row) or call.runtime_ms
-    call.ref_runtime_ms = _milliseconds(fields.get("ref_runtime_ms"), row) or call.ref_runtime_ms
+    call.runtime_ms = _time(fields.get("runtime_ms"), row, log) or call.runtime_ms
+    call.ref_runtime_ms = _time(fields.get("ref_runtime_ms"), row, log) or call.ref_runtime_ms
     if speedup := value_of(fields, "speedup", row):
-        call.claimed_speedup = positive(
-            speedup.rstrip("x") if isinstance(speedup, str) else speedup
-        )
+        call.claimed_speedup = positive(contents.measure(speedup)[0])
     if call.ok is None and compiled:
         call.purpose, call.ok = "compile", True
     if code is None:
@@ -120,16 +125,19 @@ def _errors(fields: Expressions, row: Row) -> Record:
     for parts, value in fields["error"].all(row) if "error" in fields else ():
         if value not in errors.values():
             name = "".join(parts[-1:]).lower()
-            errors[name if name not in errors else ".".join(parts)] = text_of(value)
+            errors[name if name not in errors else ".".join(parts)] = text_of(value).strip()
     return errors
 
 
-def _milliseconds(expression: Expression | None, row: Row) -> float | None:
-    """A time is in milliseconds, unless its field's name ends in another unit."""
+def _time(expression: Expression | None, row: Row, log: LogFile) -> float | None:
+    """A time in milliseconds, which is its unit unless the value or the field's name has one."""
     for parts, value in expression.all(row) if expression else ():
         unit = re.split(r"[\W_]+", "".join(parts[-1:]).lower().rstrip(")]"))[-1]
-        if time := positive(value):
-            return time * _MILLISECONDS_IN.get(unit, 1)
+        time, written_unit = contents.measure(value)
+        if time and time > 0:
+            return time * _MILLISECONDS_IN.get(written_unit or unit, 1)
+        if time is None and isinstance(value, str) and re.search(r"\d", value):
+            log.skip(f"{'.'.join(parts)} is {value!r:.40}, which is no time", row.line)
     return None
 
 

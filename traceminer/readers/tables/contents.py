@@ -9,7 +9,7 @@ from traceminer.core.source.fences import fenced_blocks
 from traceminer.readers.beside import is_solution
 from traceminer.readers.references import is_problem
 from traceminer.readers.tables.paths import unpacked
-from traceminer.readers.values import Record, as_bool, as_dicts
+from traceminer.readers.values import Record, as_bool, as_dicts, as_float
 
 _PASSES = frozenset(["pass", "passed", "correct", "success", "succeeded", "ok", "accepted", "y"])
 _FAILURE = re.compile(
@@ -26,6 +26,7 @@ _STARTS_AS_CODE = re.compile(
     r"|\"\"\"|'''|__global__|[\w.]+ = )"
 )
 _TAGGED = re.compile(r"<(triton|code|kernel|cuda|answer|solution)>", re.I)
+_WITH_UNIT = re.compile(r"\s*([\d.,]+)\s*([nuµm]?s|x)\s*")
 _SPEAKERS = {"human": "user", "gpt": "assistant"}
 
 
@@ -47,6 +48,12 @@ def verdict_of(value: Any) -> bool | None:
 def is_verdict(value: Any) -> bool:
     """Whether it is a pass, a failure, or a way to say that there is no result yet."""
     return verdict_of(value) is not None or (isinstance(value, str) and word(value) in _UNDECIDED)
+
+
+def measure(value: Any) -> tuple[float | None, str | None]:
+    """A number, and any unit that is written after it, as in `1.5 ms` or `2x`."""
+    found = _WITH_UNIT.fullmatch(value) if isinstance(value, str) else None
+    return (as_float(found[1]), found[2]) if found else (as_float(value), None)
 
 
 def is_gpu_code(value: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import read_text
+from traceminer.readers.tables.paths import plain
 
 # The usual names of each meaning. Those after a `/` count only where none before it is found.
 OF_THE_ROW = {
@@ -56,6 +57,9 @@ OF_AN_ATTEMPT = {
     "input_tokens": "input_tokens prompt_tokens",
     "output_tokens": "output_tokens completion_tokens",
 }
+USUAL_NAMES = frozenset(
+    map(plain, " ".join((OF_THE_ROW | OF_AN_ATTEMPT).values()).replace("/", "").split())
+)
 OF_THE_FILE = ("files", "rows")
 MEANINGS = (*OF_THE_FILE, *OF_THE_ROW, *OF_AN_ATTEMPT)
 TAG = "tags."

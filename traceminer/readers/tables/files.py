@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import glob
+import io
 import re
 import shutil
 import tempfile
@@ -15,21 +16,23 @@ from typing import Any
 from traceminer.readers.files import decoding, jsontext, limits
 from traceminer.readers.files.jsontext import Report
 from traceminer.readers.logfile import LogFile
-from traceminer.readers.tables.paths import Row
+from traceminer.readers.tables.fields import USUAL_NAMES
+from traceminer.readers.tables.paths import Row, plain
 from traceminer.readers.values import as_dicts
 
 STREAMED_BYTES = 32 * limits.MIB  # a larger file is not held in memory, and must be UTF-8
 _MAX_CSV_ROW = 16 * limits.MIB
 _ROWS_AT_ONCE = 2048
 _NO_VALUE = ["", "NA", "N/A", "NaN", "nan", "None", "null", "NULL"]
-_BEFORE_THE_HEADER = re.compile(r"(?:(?:sep=.|#.*|[ \t,;]*)\r?\n)*")
+_TOTAL = re.compile(r"(?i)\s*(?:(?:grand )?totals?|average|overall):?\s*")
+_DECIMAL_COMMA = re.compile(r"-?\d[\d. \u00a0\u202f]*,\d+")
 
 
 def kind_of(log: LogFile) -> str | None:
     name = log.name.lower()
     if log.head.startswith("PAR1"):
         return "parquet"
-    if re.search(r"\.[ct]sv\b", name):
+    if re.search(r"\.[ct]sv\b", name) and log.head.strip():
         return "csv"
     is_data = re.search(r"\.(?:json|jsonl|ndjson)\b", name) or log.head.startswith(('{"', "[{"))
     return "json" if is_data and log.looks_like_json else None
@@ -72,35 +75,65 @@ def _streamed_lines(log: LogFile, report: Report) -> Iterator[tuple[int, Any]]:
             before += chunk.count(b"\n")
 
 
-def csv_header(log: LogFile) -> tuple[int, str, list[str]]:
-    """The number of lines up to the first row, the separator, and the columns' names."""
-    head = re.sub(r"\r\n?", "\n", log.head)
-    preamble = _BEFORE_THE_HEADER.match(head)
-    start = preamble.end() if preamble else 0
-    header = head[start:].partition("\n")[0][: csv.field_size_limit()]
-    separator = max(",;\t|", key=re.sub(r'"[^"]*"', "", header).count)
-    names = next(csv.reader([header], delimiter=separator, skipinitialspace=True), [])
-    return head.count("\n", 0, start) + 1, separator, [name.strip() for name in names]
+def _csv_header(log: LogFile) -> tuple[int, str, list[str]]:
+    """The number of lines up to the first row, the separator, and the columns' names.
+
+    Titles may come first, so the header is the first line with the most usual names in it.
+    """
+    headers = []
+    for number, line in enumerate(re.split(r"\r*\n|\r", log.head, maxsplit=20)[:20], 1):
+        separator = max(",;\t|", key=re.sub(r'"[^"]*"', "", line).count)
+        cells = csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True)
+        names = [name.strip() for name in next(cells, [])]
+        if sum(map(bool, names)) > 1 and not line.startswith("# "):
+            headers.append((number, separator, names))
+    return max(headers, key=lambda header: _usual_names(header[2]), default=(1, ",", ["only"]))
+
+
+def _usual_names(names: list[str]) -> int:
+    """How many there are, where one alone may be a value such as `passed`."""
+    found = len({plain(name.rpartition(".")[2]) for name in names} & USUAL_NAMES)
+    return found if found > 1 else 0
 
 
 def _csv_records(log: LogFile, report: Report) -> Iterator[Row]:
-    skipped, separator, names = csv_header(log)
-    if twice := sorted({name for name in names if name and names.count(name) > 1}):
+    skipped, separator, names = _csv_header(log)
+    if twice := sorted(
+        {name for name in names if names.count(name) > 1 and plain(name) in USUAL_NAMES}
+    ):
         raise limits.Unreadable(f"it has two columns named {twice[0]}")
-    # Where a semicolon separates the columns, a comma in a number is its decimal point.
-    cell = r"regexp_replace(COLUMNS(*), '^(-?\d+),(\d+)$', '\1.\2')" if separator == ";" else "*"
     columns = {f"c{position}": "VARCHAR" for position in range(len(names))}
-    sql = f"""SELECT {cell} FROM read_csv(
+    sql = f"""FROM read_csv(
         ?, delim = ?, skip = {skipped}, columns = {columns}, nullstr = {_NO_VALUE}, header = false,
         auto_detect = false, quote = '"', escape = '"', store_rejects = true,
         compression = 'none', max_line_size = {_MAX_CSV_ROW}, buffer_size = {2 * _MAX_CSV_ROW})"""
     with _engine(log, as_text=True) as (connection, file):
         result = connection.execute(sql, [file, separator])
+        is_empty = True
         while rows := result.fetchmany(_ROWS_AT_ONCE):
-            yield from (Row(dict(zip(names, row, strict=True))) for row in rows if any(row))
+            is_empty = False
+            for cells in filter(any, rows):
+                if _TOTAL.fullmatch(cells[0] or "") and not any(map(_has_words, cells[1:])):
+                    report("a row of totals", None)
+                    continue
+                values = map(_with_decimal_point, cells) if separator == ";" else cells
+                yield Row(dict(zip(names, values, strict=True)))
         rejected = "SELECT line, min(error_type::VARCHAR) FROM reject_errors GROUP BY 1 ORDER BY 1"
         for line, error in connection.execute(rejected).fetchall():
+            if is_empty and _usual_names(names):
+                raise limits.Unreadable(f"no row fits the header: {error.lower()} on line {line}")
             report(f"a broken row: {error.lower()}", line)
+
+
+def _has_words(cell: str | None) -> bool:
+    return any(map(str.isalpha, cell or ""))
+
+
+def _with_decimal_point(cell: str | None) -> str | None:
+    """Where a semicolon separates the columns, a comma in a number is its decimal point."""
+    if cell and _DECIMAL_COMMA.fullmatch(cell):
+        return re.sub(r"[.\s]", "", cell).replace(",", ".")
+    return cell
 
 
 def _parquet_records(log: LogFile) -> Iterator[Row]:
@@ -124,6 +157,9 @@ def _engine(log: LogFile, as_text: bool) -> Iterator[tuple[Any, str]]:
         file = Path(folder, "table")
         if as_text and not log.is_larger_than(STREAMED_BYTES):
             file.write_bytes(re.sub(r"\r+\n?", "\n", log.text()).encode(errors="replace"))
+        elif as_text:  # DuckDB takes only one kind of line ending in a file
+            with log.open() as stream, file.open("w", encoding="utf-8") as text:
+                shutil.copyfileobj(io.TextIOWrapper(stream, "utf-8-sig", "replace"), text)
         elif log.disk_path:
             file = log.disk_path
         else:

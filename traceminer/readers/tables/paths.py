@@ -120,7 +120,7 @@ class Expression:
             value = lookup(row.fields, parts)
             if value is None and row.outer and parts[0] not in row.fields:
                 value = lookup(row.outer, parts)
-            if value is not None and value != "":
+            if value.strip() if isinstance(value, str) else value is not None:
                 found.append((parts, self._compared(value) if self._test else value))
         return found
 

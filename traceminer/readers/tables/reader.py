@@ -93,6 +93,9 @@ class TableReader:
         for position, row in enumerate(row for part in (opening, rows) for row in part):
             chain.update(_bytes(row))
             transcript = transcript_of(row, plan, log)
+            if not (transcript.calls or transcript.messages or transcript.reference):
+                log.skip(f"row {position + 1} has no kernel, response or verdict", row.line)
+                continue
             transcript.run = transcript.run or run
             transcript.key = str(position)
             transcript.identity = content_id(chain.hexdigest(), transcript.run or "")

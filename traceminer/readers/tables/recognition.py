@@ -13,7 +13,7 @@ from traceminer.readers.beside import is_solution
 from traceminer.readers.tables import contents
 from traceminer.readers.tables.fields import OF_AN_ATTEMPT, OF_THE_ROW
 from traceminer.readers.tables.paths import plain, unpacked
-from traceminer.readers.values import Record, as_dicts, as_float
+from traceminer.readers.values import Record, as_dicts
 
 _MAX_DEPTH = 3
 _MAX_COLUMNS = 2000
@@ -43,7 +43,7 @@ def _is_code(value: Any) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return as_float(value) is not None
+    return contents.measure(value)[0] is not None
 
 
 _FITS: dict[str, Callable[[Any], bool]] = {
