@@ -180,7 +180,7 @@ def test_checks_are_admitted_by_their_memory(checks_on_one_gpu):
 def test_a_timing_waits_for_the_others_steps_and_they_for_it(checks_on_one_gpu):
     timing, other = checks_on_one_gpu(), checks_on_one_gpu()
     assert timing("gate.admit(0.1)") and other("gate.admit(0.1)")
-    assert not timing("alone = gate.alone(); alone.__enter__()", patience=0.5)
+    assert not timing("alone = gate.alone(lambda: False); alone.__enter__()", patience=0.5)
     assert other("gate.pause()") and timing()
     assert not other("gate.step()", patience=0.3)
     assert timing("alone.__exit__(None, None, None)") and other()

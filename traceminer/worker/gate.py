@@ -70,7 +70,7 @@ class Gate:
             self._lock(_TURNSTILE, fcntl.LOCK_UN)
 
     @contextlib.contextmanager
-    def alone(self, is_quiet: Callable[[], bool] = lambda: False) -> Iterator[bool]:
+    def alone(self, is_quiet: Callable[[], bool]) -> Iterator[bool]:
         """Stop the other checks at their next step. Yields whether all of them have stopped.
 
         A step can spend seconds on the host, loading a library. It is not waited for once the

@@ -169,6 +169,8 @@ class Judge:
         except Decided as decided:
             return decided.result
         if number:
+            if self._request["shared"]:
+                self._gate.leave()  # so that a check that waits for the whole GPU gets its turn
             self._admit(reference)
         self._session = session = Session(
             job=job,
@@ -188,14 +190,8 @@ class Judge:
             brief=sizes.has_failed(earlier),
         )
         try:
-            if last and (
-                last.spoiled
-                or earlier[-1].verdict not in ("correct", "incorrect")
-                or kernel.process.ended
-            ):
+            if last and not _goes_on(last, earlier[-1], number):
                 session.restart(first_time=True)
-            elif last:
-                kernel.construct(number)
             if job.settings.protocol == "replay":
                 result = replay(session)
             else:
@@ -216,6 +212,17 @@ class Judge:
         own = reference.harness.seeds() if run == 0 or settings.protocol == "replay" else []
         spare = random.Random(run)
         return own + [spare.getrandbits(32) for _ in range((settings.trials or 0) + _SPARE_SEEDS)]
+
+
+def _goes_on(last: Session, before: Result, size: int) -> bool:
+    """Whether the kernel's process takes the next size. After a GPU fault it cannot."""
+    if last.spoiled or last.kernel.process.ended or before.verdict in ("invalid", "inconclusive"):
+        return False
+    try:
+        last.kernel.construct(size)
+    except Decided:
+        return False
+    return True
 
 
 def _all_pytorch(session: Session, earlier: list[Result]) -> bool:

@@ -14,6 +14,7 @@ from traceminer.worker.shared import trees
 from traceminer.worker.shared.timing import is_quiet, milliseconds
 
 _JITTER_MS = 0.03
+_TRIES = 3
 
 
 def timing(session: Session) -> None:
@@ -27,7 +28,7 @@ def timing(session: Session) -> None:
         call = session.kernel.time()
         return call.times
 
-    _undisturbed(session, time_kernel)
+    times = _undisturbed(session, time_kernel)
     key = f"milliseconds at {reference.size}"
     if key not in session.known:
         session.known[key] = _reference_time(session, inputs)
@@ -44,7 +45,7 @@ def timing(session: Session) -> None:
         _still_right(session, session.collect(inputs, session.expect(inputs), call))
         del inputs
         _still_right(session, session.trial(reference.inputs(session.seeds[-5]), refill=True))
-    low, median, high = statistics.quantiles(call.times, n=4, method="inclusive")
+    low, median, high = statistics.quantiles(times, n=4, method="inclusive")
     result.runtime_ms, result.runtime_spread_ms = median, high - low
     result.ref_runtime_ms = session.known[key]
     result.speedup = session.known[key] / median if median > 0 else None
@@ -64,15 +65,17 @@ def _reference_time(session: Session, inputs: list[Any]) -> float:
 
 
 def _undisturbed(session: Session, measure: Callable[[], list[float]]) -> list[float]:
-    """Measure as soon as the GPU is quiet, and again with all others stopped if it was not."""
+    """Measure when the GPU is quiet, and again if another check may have got in between."""
     quiet = functools.partial(is_quiet, session.device)
-    with session.gate.alone(quiet) as all_stopped:
-        times = measure()
-        steady = statistics.median(times) <= 1.1 * min(times) + _JITTER_MS
-        if all_stopped or (steady and (quiet() or quiet())):
-            return times
-    with session.gate.alone():
-        return measure()
+    tries = []
+    for _ in range(_TRIES):
+        with session.gate.alone(quiet) as all_stopped:
+            tries.append(times := measure())
+            steady = statistics.median(times) <= 1.1 * min(times) + _JITTER_MS
+            if all_stopped or (steady and (quiet() or quiet())):
+                return times
+    session.note("Its times were unsteady beside other checks; verify it alone for exact ones.")
+    return min(tries, key=statistics.median)
 
 
 def _still_right(session: Session, trial: Trial) -> None:
