@@ -11,6 +11,7 @@ import pytest
 
 from tests.logs import REFERENCE, UNDEFINED, kernel, submission
 from traceminer import TraceminerError
+from traceminer.core.files import split_files
 from traceminer.core.model import Transcript
 from traceminer.readers import load_readers, read_file
 from traceminer.readers.logfile import Notice
@@ -171,6 +172,8 @@ def test_a_mapping_reaches_nested_fields_and_files(tmp_path):
 def test_a_slip_in_a_mapping_is_named(tmp_path):
     found, (cause,) = read(tmp_path, ROWS, kernel="cod")
     assert not found and "kernel=cod." in cause
+    _, (cause,) = read(tmp_path, [{"a": "x = 1", "b": 1}], kernel="a", correct="c")
+    assert "correct=c. Its fields: a, b" in cause
     with pytest.raises(TraceminerError, match="Did you mean kernel"):
         read_fields(None, {"kernl": "code"})
 
@@ -179,6 +182,19 @@ def test_a_request_that_went_through_is_no_pass(tmp_path):
     said = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": GOOD}]
     (found,), _ = read(tmp_path, [{"messages": said, "status": "success"}])
     assert (found.format, found.outcome) == ("messages", None)
+
+
+def test_a_test_report_is_not_taken_for_attempts(tmp_path):
+    report = {"checks": [{"name": name, "passed": True} for name in "ab"]}
+    found, (cause,) = read(tmp_path, json.dumps(report), "t.json")
+    assert not found and "may be tests" in cause
+
+
+def test_a_list_of_files_is_one_kernel(tmp_path):
+    sources = [{"path": "a.py", "content": GOOD}, {"path": "b.cu", "content": "// b"}]
+    row = {"task": "p", "correct": True, "answer": {"sources": sources}}
+    (found,), _ = read(tmp_path, [row], kernel="answer")
+    assert [file.path for file in split_files(found.calls[0].code)] == ["a.py", "b.cu"]
 
 
 def test_a_data_set_of_problems_is_no_table_of_results(tmp_path):

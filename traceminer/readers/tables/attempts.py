@@ -7,6 +7,7 @@ import posixpath
 import re
 from typing import Any
 
+from traceminer.core.files import join_files
 from traceminer.core.model import NATIVE_SUFFIXES, ToolCall
 from traceminer.core.problems import ProblemError
 from traceminer.readers.beside import is_solution, solution_text
@@ -89,6 +90,10 @@ def _kernel(fields: Expressions, row: Row, log: LogFile) -> tuple[str | None, st
         except ProblemError as error:
             log.skip(str(error), row.line)
             return None, None
+    sources = as_dicts(value.get("sources") if isinstance(value, dict) else value)
+    if sources and all("path" in source and "content" in source for source in sources):
+        files = {str(source["path"]): text_of(source["content"]) for source in sources}
+        return join_files(files) if len(files) > 1 else next(iter(files.values())), None
     if isinstance(value, str):
         # A fence at only one end is the agent's slip, and stays as the harness got it.
         wrapped = value.count("```") > 1 or "</" in value[-20:]

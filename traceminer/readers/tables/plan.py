@@ -88,6 +88,7 @@ def make_plan(records: Sequence[Row], given: Fields) -> Plan:
         doubts["rows"] = [".".join(place) for place in places]
     trouble = _judge(plan, columns, rows, turns, doubts)
     if missing:
+        plan.is_results |= len(missing) < len(given)  # some of the mapping fits, so it is meant
         plan.complaint = f"no row has --field {', '.join(missing)}. {_listed(columns)}"
     elif trouble and (doubts or not given):
         why, to_try = trouble
@@ -192,7 +193,11 @@ def _judge(
     if kernels:
         return None if named else ("no field is known to name the problem", {"problem": "FIELD"})
     if verdicts and named and len(rows) > 1 and not code:
-        return None
+        problem = plan.row["problem"].text if "problem" in plan.row else ""
+        if re.search(r"(?i)problem|task", problem) or plan.has("model", "level", "speedup"):
+            return None
+        correct = plan.row["correct"].text if "correct" in plan.row else "FIELD"
+        return "its rows may be tests and not attempts", {"correct": correct}
     to_try = {"kernel": code[0]} if code else {"kernel_file": "*.py"}
     return "no field is known to hold the kernel", to_try
 

@@ -203,7 +203,7 @@ def row_paths(values: Sequence[Any], path: tuple[str, ...] = ()) -> Iterator[tup
     nested = [
         found
         for name in dict.fromkeys(name for record in records for name in record)
-        if name not in workloads
+        if name not in (*workloads, "sources")  # the sizes or the files of one attempt
         for found in row_paths([record.get(name) for record in records], (*path, str(name)))
         if found[-1] == "*"
     ]
