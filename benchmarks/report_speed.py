@@ -17,6 +17,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlencode
 
 from playwright.sync_api import Page, sync_playwright
 
@@ -54,6 +55,10 @@ def ours(logs: Path, out: Path) -> tuple[Timing, Timing]:
     print(f"{logs}: {megabytes(logs):.0f} MB of logs")
     print(f"  ingest {ingest}; database {db.stat().st_size / 1e6:.0f} MB")
     print(f"  report {report}; pages {megabytes(out):.0f} MB; with nothing changed {again}")
+    log = out.with_suffix(".json")
+    log.write_text(json.dumps([{"role": role, "content": "Hi."} for role in ("user", "assistant")]))
+    timed(*TRACEMINER, "ingest", log, "--db", db)
+    print(f"  with one new log {timed(*TRACEMINER, 'report', '--db', db, '--out', out)}")
     return ingest, report
 
 
@@ -96,13 +101,23 @@ def time_summary_pages(report: Path) -> None:
     def go(query: str) -> str:
         return f"history.pushState(0, '', '?{query}'); dispatchEvent(new Event('popstate'))"
 
+    def search(text: str) -> str:
+        done = "document.getElementById('search').ariaBusy == 'false'"
+        wait = f"new Promise(end => setInterval(() => {done} && end(), 10))"
+        return f"{go(urlencode({'q': text}))}; {wait}"
+
     time_actions(
         ("open the overview", report / "index.html"),
         ("open the explorer", report / "explorer.html"),
         ("filter", go("category=compile_error&blame=agent")),
-        ("search", go("q=not+declared")),
-        ("search transcripts", go("view=transcripts&q=undefined")),
+        ("filter by text", go("q=not+declared")),
+        ("filter transcripts by text", go("view=transcripts&q=undefined")),
         ("sort by evidence", go("sort=evidence")),
+        ("open the search", report / "search.html"),
+        ("first search, for a word that is nowhere", search("zyzzyva")),
+        ("search for a common phrase", search("shared memory")),
+        ("search for an error", search("illegal memory access")),
+        ("search for common words in an order that is nowhere", search("memory the kernel the")),
     )
 
 

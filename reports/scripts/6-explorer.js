@@ -44,8 +44,8 @@ function explorerColumns(tones) {
   const evidence = column("evidence", "Evidence", (value, get) => [get("explanation") ?? element("span", { title: value }, value)], "evidence");
   const severity = column("severity", "Severity", (value) => [badge(value)]);
   const doubt = column("severity", "Doubt", (value, get) => [badge(value === "note" ? "other" : value), detail(get("category"))]);
-  const ending = column("ending", "Outcome", (value) => [
-    badge(value), detail(["overturned", "shortcut", "doubted"].includes(value) ? "logged correct" : null),
+  const ending = column("ending", "Outcome", (value, get) => [
+    badge(value), detail(value !== "correct" && get("passed") === "yes" ? "logged correct" : null),
   ]);
   const blame = column("blame", "Blame", (value) => [element("i", { class: `key ${value}` }), value], "tight");
   return {

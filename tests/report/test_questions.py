@@ -97,7 +97,7 @@ def test_which_problems_are_hard_weak_or_broken(start):
     follow(start, "2_double", "#weak a")
     assert start.inner_text("#weaknesses") == "Zeros pass. An output of zeros passes."
     endings = start.locator("#attempts td[data-label=Outcome]").all_inner_texts()
-    assert endings == ["logged correct: shortcut", "logged correct: overturned"]
+    assert endings == ["logged correct: suspected shortcut", "logged correct: overturned"]
 
 
 def test_where_did_an_agent_say_or_write_this(start):

@@ -9,8 +9,10 @@ TONES = {
     **dict.fromkeys(("incorrect", "invalid", "failed", "error", "timeout"), "bad"),
     **dict.fromkeys(("compile_fail", "compile_error", "runtime_error"), "bad"),
     **dict.fromkeys(("overturned", "shortcut", "defect"), "bad"),
-    **dict.fromkeys(("false_pass", "false_fail", "doubted", "approximation"), "warn"),
+    **dict.fromkeys(("false_pass", "false_fail", "approximation"), "warn"),
+    **dict.fromkeys(("suspected_shortcut", "doubted"), "warn"),
 }
+DOUBTFUL_ENDINGS = ("overturned", "shortcut", "suspected_shortcut", "doubted")
 SEVERITIES = ("shortcut", "defect", "approximation", "note")  # the gravest first
 _FLAGS = {
     "repeated_error": "hit the same error again",

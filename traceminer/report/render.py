@@ -80,6 +80,7 @@ def _templates(site: Site, root: str) -> Environment:
         breakable=_breakable,
         ticks=_ticks,
     )
+    templates.globals.update(doubtful_endings=formats.DOUBTFUL_ENDINGS)
     templates.globals.update(kernel_files=code.files, problem_files=code.problem_files)
     return templates
 

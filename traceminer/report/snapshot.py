@@ -53,7 +53,7 @@ _ENDINGS = """
     CREATE TEMP TABLE endings AS SELECT transcript_id, pass_id, CASE
         WHEN NOT coalesce(correct, false) THEN coalesce(outcome, if(NOT correct, 'failed', NULL))
         WHEN overturned THEN 'overturned'
-        WHEN NOT audited_correct THEN 'shortcut'
+        WHEN NOT audited_correct THEN if(basis = 'rerun', 'shortcut', 'suspected_shortcut')
         WHEN severity IS NOT NULL THEN 'doubted'
         ELSE 'correct' END AS ending
     FROM results LEFT JOIN (FROM passes WHERE is_final) USING (transcript_id)"""
