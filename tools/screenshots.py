@@ -50,8 +50,8 @@ def main() -> None:
         save(page, out / "overview.png", bottom(page, ".split"))
 
         page.goto((report / "audit.html").as_uri())
-        if page.locator("article").count():
-            save(page, out / "audit.png", bottom(page, "article"))
+        if page.locator("article").count() >= 3:
+            save(page, out / "audit.png", bottom(page, "article:nth-of-type(3)"))
 
         page.emulate_media(color_scheme="dark")
         page.goto(

@@ -15,7 +15,7 @@ class Cleaner:
     """Neutralises terminal escapes and, when `redacted`, masks home folders and keys."""
 
     def __init__(self, redacted: bool, names: Sequence[str]) -> None:
-        """`names` are filtered by, so two that differ only in a masked part are kept apart."""
+        """`names` are values that pages filter by. Two that are alike once masked get a number."""
         self.masker = Masker() if redacted else None
         self._renamed: dict[str, str] = {}
         shown = {name: self.text(name) for name in names}

@@ -1,4 +1,4 @@
-"""The report's folder: which files are ours, and how they are replaced safely."""
+"""Writes the report's folder. A manifest lists the report's files, and no others are touched."""
 
 from __future__ import annotations
 

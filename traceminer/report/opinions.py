@@ -52,7 +52,7 @@ _SCANS = """SELECT *, list_zip(quotes, quote_found, quote_turns, quote_calls) AS
 
 
 def read_opinions(snapshot: Snapshot) -> dict[str, list[Opinion]]:
-    """By transcript."""
+    """The scanners' answers, by transcript id."""
     selected = columns(Opinion).replace('"quotes"', "cited")
     rows = snapshot.raw(f"SELECT {selected} FROM ({_SCANS}) ORDER BY scanner, turn_index, failure")
     opinions: dict[str, list[Opinion]] = {}

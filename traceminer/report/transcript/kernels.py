@@ -43,7 +43,7 @@ class Listing:
 
 
 def listings(logged: Logged) -> dict[str, Listing]:
-    """By kernel id. Also gives each finding the excerpt that it points at."""
+    """The transcript's kernels by id. Also sets the excerpt of each finding about one."""
     findings: dict[str | None, list[Finding]] = defaultdict(list)
     for finding in logged.findings:
         findings[finding.kernel_id].append(finding)
