@@ -42,8 +42,12 @@ function explorerColumns(tones) {
   const category = column("category", "Category", (value, get) => [link(get, [value]), detail(get("cause"))]);
   const reason = column("explanation", "Reason", undefined, "reason");
   const evidence = column("evidence", "Evidence", (value, get) => [get("explanation") ?? element("span", { title: value }, value)], "evidence");
-  const severity = column("severity", "Severity", (value) => [badge(value)]);
-  const doubt = column("severity", "Doubt", (value, get) => [badge(value === "note" ? "other" : value), detail(get("category"))]);
+  const severity = column("severity", "Severity");
+  const doubt = column("severity", "Doubt", (value, get) => {
+    const proved = get("basis") === "rerun" && value !== "note";
+    const label = value === "note" ? "doubted" : proved ? value : `suspected ${value}`;
+    return [element("span", { class: `badge ${proved ? "bad" : "warn"}` }, label), detail(get("category"))];
+  });
   const ending = column("ending", "Outcome", (value, get) => [
     badge(value), detail(value !== "correct" && get("passed") === "yes" ? "logged correct" : null),
   ]);

@@ -1,6 +1,8 @@
 """What the summary pages say, against counts worked out from the logs in conftest.py."""
 
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +21,8 @@ def test_headlines_say_what_goes_wrong_what_it_costs_and_what_was_overturned(rep
     assert "compile_error 3 of 6 failures (50%), in 3 of 6 transcripts" in wrong
     assert "700 of 1,400 logged output tokens, and 70.0 s of 140.0 s" in cost
     assert "Of 4 examined passes: 1 shortcut, 1 defect." in trust
-    assert "settled 2 of the 4, and overturned 1. Re-runs also overturned 1 logged failure" in trust
+    assert "settled 2 of the 4, and overturned 1. 1 is only suspected." in trust
+    assert "Re-runs also overturned 1 logged failure" in trust
 
 
 def test_outcomes_run_from_attempted_to_confirmed(report):
@@ -28,6 +31,17 @@ def test_outcomes_run_from_attempted_to_confirmed(report):
         "Built 6 of 6100%", "Correct as logged 4 of 667%", "Correct as audited 2 of 633%",
         "Confirmed by a re-run 1 of 250%",
     ]  # fmt: skip
+
+
+def test_the_cost_is_given_in_turns_where_few_failures_have_tokens(database, tmp_path):
+    copy = Path(shutil.copy(database, tmp_path))
+    with connect(copy, write=True) as connection:
+        connection.execute(
+            """UPDATE rule_findings SET cost_tokens = NULL, cost_seconds = NULL
+            WHERE transcript_id IN (SELECT transcript_id FROM transcripts WHERE model <> 'alpha')"""
+        )
+    cost = words(parse(write(copy, tmp_path / "out").index).css(".headline")[1])
+    assert "50% of turns" in cost and "tokens for 1 of the 6 failures" in cost
 
 
 def test_recovery_counts_only_failures_that_were_retried(report):

@@ -9,7 +9,7 @@ from traceminer.report.formats import SEVERITIES
 from traceminer.report.snapshot import Chart, Snapshot
 
 BLAMES = ("agent", "harness", "environment", "unknown")
-TURN_SECONDS = "coalesce(turn_seconds, llm_seconds + tool_seconds, llm_seconds, tool_seconds)"
+_TURN_SECONDS = "coalesce(turn_seconds, llm_seconds + tool_seconds, llm_seconds, tool_seconds)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,7 @@ class Totals:
     suspicions: int
     tokens: int | None
     seconds: float | None
+    turns: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ class Passes:
     defect: int
     approximation: int
     note: int
+    unproved: int  # doubted, but not by a re-run
     settled: int
     overturned: int
     inconclusive: int
@@ -119,7 +121,7 @@ _TOTALS = f"""
     FROM (SELECT count(*), count(DISTINCT model), count(DISTINCT run) FROM transcripts),
         (SELECT count(*) FROM failures),
         (SELECT count(*) FROM suspicions WHERE status = 'open'),
-        (SELECT sum(output_tokens), sum({TURN_SECONDS}) FROM turns)"""
+        (SELECT sum(output_tokens), sum({_TURN_SECONDS}), count(*) FROM turns)"""
 _OUTCOMES = """
     SELECT count(*) AS attempted,
         count(built) AS with_build_result, count(*) FILTER (built) AS built,
@@ -144,6 +146,7 @@ _PASSES = """
         count(*) FILTER (severity = 'defect') AS defects,
         count(*) FILTER (severity = 'approximation') AS approximations,
         count(*) FILTER (severity = 'note') AS other_doubts,
+        count(*) FILTER (basis <> 'rerun') AS not_from_a_rerun,
         count(*) FILTER (verdict <> 'inconclusive') AS settled,
         count(*) FILTER (overturned) AS overturned,
         count(*) FILTER (verdict = 'inconclusive') AS inconclusive
