@@ -11,6 +11,8 @@ import re
 import time
 from typing import Any
 
+import torch
+
 from traceminer.worker.job import Decided
 from traceminer.worker.judge.kernel import KernelProcess
 from traceminer.worker.judge.probes import shortened
@@ -21,6 +23,8 @@ from traceminer.worker.shared import trees
 # Racecheck looks only at shared memory. Triton's compiler places its own barriers there.
 _SHARED_MEMORY = re.compile(r"__shared__")
 _SMALL = 16 << 20  # bytes of inputs and outputs that need no cutting down
+_CUT_DOWN = "fewer rows"
+_INDEX_TYPES = (torch.int32, torch.int64)
 _TILE = 128  # rows of a matrix are cut by whole tiles, so that its last tile stays as it was
 
 
@@ -130,7 +134,7 @@ class _Runs:
 
 def _cut_down(session: Session) -> tuple[list[Any], str] | None:
     """The first few rows of the inputs, and words for them, if the reference takes them."""
-    if session.size <= _SMALL:
+    if session.size <= _SMALL or _CUT_DOWN in session.skipped:
         return None
     inputs = session.reference.inputs(session.seeds[0])
     first = next((tensor for tensor in trees.tensors_in_order(inputs) if tensor.dim()), None)
@@ -140,12 +144,18 @@ def _cut_down(session: Session) -> tuple[list[Any], str] | None:
     fitting = max(2, rows * _SMALL // session.size)
     is_matrix = first.dim() <= 2 and session.size * _TILE // rows <= 8 * _SMALL
     kept = max(fitting // _TILE, 1) * _TILE + rows % _TILE if is_matrix else fitting
-    for only_first in (False, True) if kept < rows else ():
+    whole_numbers = [t for t in trees.tensors_in(inputs) if t.numel() and t.dtype in _INDEX_TYPES]
+    if kept >= rows or any(kept <= int(t.max()) < rows for t in whole_numbers):
+        return None  # they may be the numbers of rows that would be gone
+    found, session.probing = None, _CUT_DOWN
+    for only_first in (False, True):
         fewer = shortened(inputs, 0, kept, only_first)
         with session.reference.tolerant():
             session.reference.run(fewer)
-            return fewer, f"the first {kept} of the {rows} rows of the inputs"
-    return None
+            found = fewer, f"the first {kept} of the {rows} rows of the inputs"
+            break
+    session.probing = None
+    return found
 
 
 def _fault(tool: str, error: str, output: str) -> Decided:
