@@ -116,7 +116,7 @@ def time_summary_pages(report: Path) -> None:
         ("open the search", report / "search.html"),
         ("first search, for a word that is nowhere", search("zyzzyva")),
         ("search for a common phrase", search("shared memory")),
-        ("search for an error", search("illegal memory access")),
+        ("search for an error", search("is undefined")),
         ("search for common words in an order that is nowhere", search("memory the kernel the")),
     )
 
