@@ -63,7 +63,7 @@ def examples(snapshot: Snapshot, limit: int, condition: str) -> list[Example]:
 
 def fixes(snapshot: Snapshot, limit: int) -> dict[str, list[Fix]]:
     """Up to `limit` real fixes of each category, those with the shortest diffs first."""
-    condition = "finding_id IN (SELECT finding_id FROM fix_pairs WHERE NOT fix_has_shortcut)"
+    condition = "finding_id IN (SELECT finding_id FROM fix_pairs)"
     findings = _varied(snapshot, _FIX_CANDIDATES, condition, "turns_to_fix")
     pairs = {(f.category, f.kernel_id, f.fix_kernel_id): f for f in findings}
     sources = read_sources(snapshot, {key for _, *keys in pairs for key in keys})
