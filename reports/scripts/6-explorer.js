@@ -39,7 +39,7 @@ function explorerColumns(tones) {
     ...column("model", "Model", (_, get) => [origin(get)[0], detail(origin(get).slice(1).join(" · "))], "name"),
     orElse: ["run", "sample"],
   };
-  const category = column("category", "Category", (value, get) => [link(get, [value]), detail(get("cause"))]);
+  const category = column("category", "Category", (value, get) => [link(get, breakable(value)), detail(get("cause"))]);
   const reason = column("explanation", "Reason", undefined, "reason");
   const evidence = column("evidence", "Evidence", (value, get) => [get("explanation") ?? element("span", { title: value }, value)], "evidence");
   const severity = column("severity", "Severity");

@@ -56,8 +56,8 @@ def test_passes_are_counted_out_of_those_examined(audited_report, name):
         f"{approximations} approximation. "
         f"Re-runs have settled {sum(run.passes for run in SETTLED)} of the {examined}, "
         f"and overturned {len(OVERTURNED)}. "
-        f"{sum(bool(run.severity and not run.rerun) for run in PASSES) + SESSION} are only "
-        "suspected. "
+        f"For {sum(bool(run.severity and not run.rerun) for run in PASSES) + SESSION} the doubt "
+        "is only a suspicion. "
         f"For {sum(run.rerun == 'inconclusive' for run in PASSES)} the re-run was inconclusive. "
         f"The logs hold no usable code for {sum(not run.source for run in PASSES)} more passes."
     ) in text(audited_report, name)

@@ -21,7 +21,7 @@ def test_headlines_say_what_goes_wrong_what_it_costs_and_what_was_overturned(rep
     assert "compile_error 3 of 6 failures (50%), in 3 of 6 transcripts" in wrong
     assert "700 of 1,400 logged output tokens, and 70.0 s of 140.0 s" in cost
     assert "Of 4 examined passes: 1 shortcut, 1 defect." in trust
-    assert "settled 2 of the 4, and overturned 1. 1 is only suspected." in trust
+    assert "settled 2 of the 4, and overturned 1. For 1 the doubt is only a suspicion." in trust
     assert "Re-runs also overturned 1 logged failure" in trust
 
 
