@@ -47,7 +47,9 @@ _TRANSCRIPTS = f"""
     ORDER BY position"""
 _FINDINGS = f"""
     SELECT position, anchor, turn_index AS turn, category, cause, signature, basis, severity,
-        coalesce(blame, 'unknown') AS blame, evidence, nullif(explanation, evidence) AS explanation,
+        coalesce(blame, 'unknown') AS blame, evidence,
+        if(basis = 'log', nullif(explanation, evidence), coalesce(explanation, evidence))
+            AS explanation,
         kernel_id AS kernel,
         CASE WHEN fixed THEN 'yes' WHEN NOT fixed THEN if({RETRIED}, 'no', 'not retried')
         END AS fixed, if(workaround IS NULL, 'no', 'yes') AS workaround,
