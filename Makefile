@@ -6,9 +6,11 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-gpu test-pythons lint wheel-check docs clean
 
+SAMPLES := sample_traces --problems sample_traces/problems --db demo/traceminer.duckdb
 demo: .venv/.installed
-	$(BIN)/traceminer run sample_traces --problems sample_traces/problems \
-		--db demo/traceminer.duckdb --out demo/report
+	$(BIN)/traceminer ingest $(SAMPLES)
+	$(BIN)/traceminer import sample_traces/verdicts.jsonl --db demo/traceminer.duckdb
+	$(BIN)/traceminer run $(SAMPLES) --out demo/report
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m "not gpu"
