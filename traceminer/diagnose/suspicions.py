@@ -19,7 +19,12 @@ _FAILS_TO_BUILD = ("compile_error", "link_error", "load_error")
 def read_kernels(
     extraction: Extraction, attempts: list[KernelAttempt], reference: str | None, rules: RuleSet
 ) -> list[Finding]:
-    """Findings with basis `code`. One may take the place of an attempt's vague failure."""
+    """Run the code rules on each kernel's source, and return the findings that aren't failures.
+
+    These are suspicions: faults seen in the source and not in the log. This also updates
+    `attempts`. Each gets its kernel's suspicions, and one that explains a vague logged failure
+    becomes the attempt's `failure`. The logged finding that it replaces is returned in its place.
+    """
     sent: dict[str, list[KernelAttempt]] = {}
     for attempt in attempts:
         if attempt.kernel:
@@ -27,7 +32,7 @@ def read_kernels(
     findings: list[Finding] = []
     for uses in sent.values():
         assert uses[0].kernel is not None
-        findings += _about_sent(_check(uses[0].kernel, reference, rules), uses, rules)
+        findings += _apply_to_attempts(_check(uses[0].kernel, reference, rules), uses, rules)
     for version in _unsent_answers(extraction, bool(sent)):
         if version.kernel.kernel_id not in sent:
             for finding in _check(version.kernel, reference, rules):
@@ -48,11 +53,17 @@ def _without_helper_files(findings: list[Finding], extraction: Extraction) -> li
     ]
 
 
-def _about_sent(
+def _apply_to_attempts(
     suspicions: list[Finding], uses: list[KernelAttempt], rules: RuleSet
 ) -> list[Finding]:
-    """Tie a kernel's suspicions to the calls that sent it, less those that a pass disproves."""
+    """Record one kernel's suspicions on `uses`, the attempts that built or ran it.
+
+    If the kernel ever passed a comparison, suspicions that it can't load or build are dropped.
+    A suspicion that explains an attempt's vague failure replaces that failure (`promote`).
+    Returns the replaced failures, then the other suspicions, located at the first attempt.
+    """
     if any(use.compares and use.call.ok for use in uses):
+        # A kernel with a fallback can pass even though its extension did not build.
         caught = any(str(found.cause).startswith("fallback_") for found in suspicions)
         disproved = _FAILS_TO_LOAD if caught else _FAILS_TO_LOAD + _FAILS_TO_BUILD
         suspicions = [found for found in suspicions if found.category not in disproved]

@@ -25,12 +25,12 @@ class ModelScanner:
         self.name, self.version = question.name, question.version
         self.per, self.where = question.per, question.where
         self.groups: list[str] = []  # the answers so far, when the model names groups
-        if self._room(context) < _SMALLEST_LOG:
+        if self._tokens_for_log(context) < _SMALLEST_LOG:
             raise TraceminerError(f"A context of {context:,} tokens leaves no room for the log.")
 
     def prompt(self, view: View, context: int | None = None) -> tuple[list[dict[str, str]], float]:
         """The messages to send, and the share of the view that they hold."""
-        log = fit(view, max(self._room(context or self.context), _SMALLEST_LOG))
+        log = fit(view, max(self._tokens_for_log(context or self.context), _SMALLEST_LOG))
         return self.question.messages(log, self.groups[:_MAX_GROUPS]), log.shown
 
     def scan(self, view: View) -> Answer:
@@ -39,7 +39,7 @@ class ModelScanner:
             messages, shown = self.prompt(view, context)
             reply = self.client.ask(messages, self.question.schema(), context // 4)
             context //= 2  # the server's context is smaller than stated, or the estimate was low
-            if not reply.too_long or self._room(context) < _SMALLEST_LOG:
+            if not reply.too_long or self._tokens_for_log(context) < _SMALLEST_LOG:
                 break
         answer = Answer(None, error=reply.error) if reply.error else self.question.read(reply.text)
         if answer.error and reply.truncated:
@@ -53,7 +53,9 @@ class ModelScanner:
             completion_tokens=reply.completion_tokens,
         )
 
-    def _room(self, context: int) -> int:
+    def _tokens_for_log(self, context: int) -> int:
+        """The tokens of `context` left for the log, after the reply's quarter and the question."""
+        # The prompt around an empty log, with a stand-in as long as the real heading marker.
         frame = self.question.messages(Fitted("", "#" * 9, 0), self.groups[:_MAX_GROUPS])
         return context * 3 // 4 - prompt_tokens(frame)
 

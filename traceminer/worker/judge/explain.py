@@ -1,4 +1,8 @@
-"""Find the variant of the reference that the kernel does match."""
+"""Explain a kernel's wrong output by finding a variant of the reference that it does match.
+
+A variant is the reference with one common mistake made on purpose, in an operator or a weight.
+A distance is the mean error between two sets of outputs, relative to their scale.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +39,12 @@ class Explanation:
 
 
 def explain(session: Session, trial: Trial) -> Explanation | None:
-    """Try each variant, and then each on top of the best one, for a kernel with two faults."""
+    """The one or two mistakes that reproduce the kernel's output, or None if none convinces.
+
+    `trial` holds the inputs, the reference's outputs (`expected`) and the kernel's (`got`).
+    Each variant is tried alone. If the best is still outside the tolerance, it is paired with
+    each of the others, in case the kernel has two faults.
+    """
     if not any(tensor.any() for tensor in trial.got.values()):
         return None  # zeros match any variant that underflows or drops a factor
     deadline = time.monotonic() + _SECONDS
@@ -48,12 +57,16 @@ def explain(session: Session, trial: Trial) -> Explanation | None:
     variants = variants_of(recorder.calls, session.reference.model)
 
     def best_of(choices: list[tuple[Variant, ...]], enough: float) -> Explanation | None:
+        """The choice of variants that comes nearest to the kernel's output.
+
+        Stops at the deadline, or at one within the tolerance and at a distance below `enough`.
+        """
         best = None
         for choice in choices:
             if time.monotonic() > deadline:
                 session.note("Time ran out before every variant of the reference had been tried.")
                 break
-            found = _tried(session, trial, choice, scales)
+            found = _score_variants(session, trial, choice, scales)
             # Of two that do about as well, the earlier is the more usual mistake.
             if found and (best is None or found.distance < 0.7 * best.distance):
                 best = found
@@ -77,9 +90,13 @@ def explain(session: Session, trial: Trial) -> Explanation | None:
     return best if convinces(best) else None
 
 
-def _tried(
+def _score_variants(
     session: Session, trial: Trial, choice: tuple[Variant, ...], scales: dict[str, float]
 ) -> Explanation | None:
+    """Run the reference with the mistakes in `choice`, and measure how near the kernel is to it.
+
+    Returns None if that run fails or its outputs have other shapes than the kernel's.
+    """
     with session.reference.tolerant():
         outputs = _run(session, trial, choice)
         if compare.same_shapes(outputs, trial.got):
@@ -91,12 +108,13 @@ def _tried(
 
 
 def _run(session: Session, trial: Trial, choice: Sequence[Variant]) -> Outputs:
-    with _swapped(session, choice):
+    with _changed_weights(session, choice):
         return session.reference.run(trial.inputs, within=Intercept(choice).active())
 
 
 @contextlib.contextmanager
-def _swapped(session: Session, choice: Sequence[Variant]) -> Iterator[None]:
+def _changed_weights(session: Session, choice: Sequence[Variant]) -> Iterator[None]:
+    """Apply the variants' changes to the reference's parameters and buffers, then undo them."""
     model = session.reference.model
     held = dict(model.named_parameters()) | dict(model.named_buffers())
     changes = [(held[name], change) for v in choice for name, change in v.weights.items()]
