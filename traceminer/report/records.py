@@ -17,6 +17,7 @@ TITLE_LIMIT = 100
 _BY_BASIS = {
     "reasoning": "The agent's own account",
     "log": "As logged",
+    "code": "Seen in the code",
     "rerun": "Found by a re-run",
 }
 _BY_STATUS = {
