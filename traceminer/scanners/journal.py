@@ -12,6 +12,7 @@ from pathlib import Path
 
 from traceminer.store import scans
 from traceminer.store.database import connect
+from traceminer.store.locations import answers_folder
 from traceminer.store.scans import Row
 
 log = logging.getLogger(__name__)
@@ -19,13 +20,9 @@ log = logging.getLogger(__name__)
 _BATCH = 500
 
 
-def _folder(db: Path) -> Path:
-    return db.with_name(db.name + ".answers")
-
-
 def write(db: Path, row: Row) -> None:
-    _folder(db).mkdir(exist_ok=True)
-    draft = _folder(db) / f"{row['scan_id']}.draft"
+    answers_folder(db).mkdir(exist_ok=True)
+    draft = answers_folder(db) / f"{row['scan_id']}.draft"
     # A model can send half of a surrogate pair, which DuckDB refuses.
     draft.write_bytes(json.dumps(row, ensure_ascii=False).encode(errors="replace"))
     draft.replace(draft.with_suffix(".json"))
@@ -33,10 +30,10 @@ def write(db: Path, row: Row) -> None:
 
 def flush(db: Path, wait: float | None = None) -> None:
     """Move every waiting answer into the database, those of earlier scans too."""
-    if not any(_folder(db).glob("*.json")):
+    if not any(answers_folder(db).glob("*.json")):
         return
     with connect(db, write=True, wait=wait) as connection:
-        waiting = sorted(_folder(db).glob("*.json"))
+        waiting = sorted(answers_folder(db).glob("*.json"))
         for start in range(0, len(waiting), _BATCH):
             files = waiting[start : start + _BATCH]
             scans.add(connection, [row for row in map(_read, files) if row])
@@ -46,7 +43,7 @@ def flush(db: Path, wait: float | None = None) -> None:
 
 def tidy(db: Path) -> None:
     with suppress(OSError):  # another scan is using it
-        _folder(db).rmdir()
+        answers_folder(db).rmdir()
 
 
 def _read(file: Path) -> Row | None:

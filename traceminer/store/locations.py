@@ -26,9 +26,15 @@ def verdict_backup(db: Path) -> Path:
     return _beside(db, ".verdicts")
 
 
+def answers_folder(db: Path) -> Path:
+    """Where scanners' answers wait until the database is free."""
+    return _beside(db, ".answers")
+
+
 def side_files(db: Path) -> list[Path]:
     """Every file and folder that may lie beside a database and belong to it."""
-    return [write_ahead_log(db), spill_folder(db), pending_folder(db), verdict_backup(db)]
+    kinds = (write_ahead_log, spill_folder, pending_folder, verdict_backup, answers_folder)
+    return [kind(db) for kind in kinds]
 
 
 def file_id(path: str | Path | int) -> tuple[int, int] | None:

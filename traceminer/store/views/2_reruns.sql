@@ -26,7 +26,7 @@ WITH paired AS (
     SELECT
         c.call_id, c.turn_index, c.tool, c.purpose, c.ok, r.*,
         f.category AS logged_category,
-        c.ref_runtime_ms / nullif(c.runtime_ms, 0) AS logged_speedup,
+        coalesce(c.claimed_speedup, c.ref_runtime_ms / nullif(c.runtime_ms, 0)) AS logged_speedup,
         CASE
             WHEN c.ok IS NULL THEN NULL
             WHEN c.ok THEN if(c.purpose = 'compile', 'compiled', 'correct')
