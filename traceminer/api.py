@@ -234,6 +234,8 @@ class Database:
         everything: bool = False,
         where: str | None = None,
         limit: int | None = None,
+        sample: int | None = None,
+        seed: int = 0,
         reference: PathLike | None = None,
         problems: PathLike | None = None,
         options: VerifyOptions | None = None,
@@ -245,7 +247,7 @@ class Database:
         from traceminer.verify import campaign
         from traceminer.verify.targets import Choice
 
-        choice = Choice(kernel_ids, where, everything, limit)
+        choice = Choice(kernel_ids, where, everything, limit, sample, seed)
         plan = campaign.plan(self.path, choice, options, problems, reference)
         with closing(campaign.run(plan, jobs=jobs, ray=ray, progress=progress)) as arriving:
             ids = [verification.verification_id for verification in arriving]
@@ -262,6 +264,8 @@ class Database:
         everything: bool = False,
         where: str | None = None,
         limit: int | None = None,
+        sample: int | None = None,
+        seed: int = 0,
         reference: PathLike | None = None,
         problems: PathLike | None = None,
         options: VerifyOptions | None = None,
@@ -270,7 +274,7 @@ class Database:
         from traceminer.verify import campaign
         from traceminer.verify.targets import Choice
 
-        choice = Choice(kernel_ids, where, everything, limit)
+        choice = Choice(kernel_ids, where, everything, limit, sample, seed)
         plan = campaign.plan(self.path, choice, options, problems, reference)
         return campaign.bundle(plan, Path(file))
 
@@ -305,6 +309,14 @@ class Database:
         with connect_with_verdicts(self.path) as connection:
             guard = OutputGuard(self.path, connection)
             return exports.write_kernels(connection, Path(folder), guard, where)
+
+    def export_atif(self, folder: PathLike, *, where: str | None = None) -> int:
+        """Write each transcript as an ATIF file, and return how many."""
+        from traceminer.analysis.atif import write_trajectories
+
+        with connect_with_verdicts(self.path) as connection:
+            guard = OutputGuard(self.path, connection)
+            return write_trajectories(connection, Path(folder), guard, where)
 
     def export_tables(self, folder: PathLike) -> int:
         """Write each table as a Parquet file, and return how many."""

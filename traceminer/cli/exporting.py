@@ -56,18 +56,9 @@ def export(
     elif what is Kind.kernels:
         written = counted(database.export_kernels(target, where=where), "kernel")
     elif what is Kind.atif:
-        written = counted(_export_atif(database.path, target, where), "transcript")
+        written = counted(database.export_atif(target, where=where), "transcript")
     elif where is None:
         written = counted(database.export_tables(target), "table")
     else:
         raise TraceminerError("Tables are exported whole. For a part, use query --format parquet.")
     say(f"Wrote {written} to {target}.")
-
-
-def _export_atif(database: Path, folder: Path, where: str | None) -> int:
-    from traceminer.analysis.atif import write_trajectories
-    from traceminer.ingest.output_guard import OutputGuard
-    from traceminer.verify.pending import connect_with_verdicts
-
-    with connect_with_verdicts(database) as connection:
-        return write_trajectories(connection, folder, OutputGuard(database, connection), where)

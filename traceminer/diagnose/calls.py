@@ -8,6 +8,7 @@ from dataclasses import replace
 from traceminer.core.errors.explanations import explain
 from traceminer.core.errors.origin import FLOAT_INDICES
 from traceminer.core.model import Blame, Finding, ToolCall, Transcript
+from traceminer.core.problems.kernelbench import INPUT_FUNCTIONS
 from traceminer.core.source.degeneration import Degeneration, find_degeneration
 from traceminer.diagnose.attempts import KernelAttempt
 from traceminer.diagnose.classifier import read_output, to_finding
@@ -89,7 +90,7 @@ def _casts_indices(failure: Finding, output: str, reference: str, code: str | No
     if not FLOAT_INDICES.search(failure.evidence) or "model_new(" in output:
         return False
     needs_integers = _MAKES_INTEGERS.search(reference) and _TAKES_INDICES.search(reference)
-    if not needs_integers or ".long()" in reference.partition("def get_inputs")[0]:
+    if not needs_integers or ".long()" in reference.partition(f"def {INPUT_FUNCTIONS[0]}")[0]:
         return False
     return code is not None and not _MAKES_FLOATS.search(code)
 

@@ -53,7 +53,7 @@ def plan(
     problem = ProblemReader(options.formats()).one(Path(reference)) if reference else None
     journal.flush(db)
     if problems:
-        reclassify(db, problems=Path(problems))
+        reclassify(db, problems=Path(problems), problem_formats=options.formats())
     if problem:
         with connect(db, write=True) as connection, transaction(connection):
             library.add_reference(connection, [problem])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from traceminer.core.problems.kernelbench import ENTRY
 from traceminer.core.source.fences import fenced_blocks
 from traceminer.readers.beside import is_solution
 from traceminer.readers.references import is_problem
@@ -18,9 +19,9 @@ _FAILURE = re.compile(
 _UNDECIDED = frozenset(["pending", "running", "in_progress", "skipped", "unknown", "none", "nan"])
 _GPU_CODE = re.compile(
     r"\b(?:import|from) (?:torch|triton|tilelang|cutlass|cupy)\b|__global__|#include <torch"
-    r"|class ModelNew|@triton\.|def custom_kernel"
+    rf"|class {ENTRY}|@triton\.|def custom_kernel"
 )
-_OWN_KERNEL = re.compile(r"class ModelNew|@triton\.jit|__global__|def custom_kernel")
+_OWN_KERNEL = re.compile(rf"class {ENTRY}|@triton\.jit|__global__|def custom_kernel")
 _STARTS_AS_CODE = re.compile(
     r"\s*+(?:import \w|from [\w.]+ import|def \w+\(|class \w+[(:]|@\w|#include|#pragma|//|/\*"
     r"|\"\"\"|'''|__global__|[\w.]+ = )"
@@ -80,7 +81,7 @@ def code_in(text: str) -> str | None:
     if not blocks and (tags := list(_TAGGED.finditer(answer))):
         inside = answer[tags[-1].end() :].partition(f"</{tags[-1][1]}>")[0]
         blocks = [inside.strip() + "\n"]
-    for sign in ("class ModelNew", _OWN_KERNEL, _GPU_CODE):
+    for sign in (f"class {ENTRY}", _OWN_KERNEL, _GPU_CODE):
         if found := [block for block in blocks if re.search(sign, block)]:
             return found[-1]
     return answer if not blocks and _STARTS_AS_CODE.match(answer) else None

@@ -15,11 +15,17 @@ from traceminer.worker.judge.rounding import closeness
 from traceminer.worker.judge.session import Session
 from traceminer.worker.shared import trees
 
+_NAME = "robustness"
+
 
 def remark(session: Session) -> None:
     if not session.comparable:
         session.note("Robustness was not tried, as the kernel draws its own random numbers.")
         return
+    if _NAME in session.skipped:
+        session.note("Robustness was not tried, as other inputs make the reference fail an assert.")
+        return
+    session.probing = _NAME
     outcomes: dict[str, str] = session.result.details.setdefault("robustness", {})
     with contextlib.suppress(Decided):  # from a restart; the outcomes so far stand
         session.restart()
@@ -33,7 +39,7 @@ def remark(session: Session) -> None:
         for words, other in _variations(inputs):
             if words not in outcomes and (outcome := _outcome(session, other)):
                 outcomes[words] = outcome
-    session.spoiled = True
+    session.spoiled, session.probing = True, None
     if outcomes:
         session.note(f"Robustness: {'; '.join(f'{o} with {w}' for w, o in outcomes.items())}.")
 
