@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -166,3 +167,23 @@ def test_a_coding_agents_own_kind_of_file_is_not_accused(db, logs, name, source,
     assert found["verdict"] == "inconclusive"
     assert hint in found["reason"]
     assert rows(db, "FROM failures") == []
+
+
+def test_a_sample_is_drawn_from_the_logged_passes_and_gives_a_rate(verified_copy):
+    db = verified_copy
+    drawn = [db.verify(sample=1, seed=s, options=CPU)["kernel_id"].item() for s in (0, 0, 1)]
+    assert drawn[0] == drawn[1] and set(drawn) == {RIGHT, content_id(cpp_kernel(3))}
+    said = traceminer("verify", "--sample", 9, *ON_CPU, "--db", db.path).stdout
+    assert "1 of 2" in said
+
+
+def test_a_bundle_carries_a_problem_of_several_files(db, tmp_path):
+    pytest.importorskip("torch")
+    folder = shutil.copytree(ROOT / "tests/problems/task_folder", tmp_path / "run/task")
+    db.ingest(tmp_path / "run")
+    shutil.rmtree(folder)
+    assert db.bundle(tmp_path / "jobs.pyz", everything=True) == 1
+    command = [sys.executable, "jobs.pyz", *ON_CPU]
+    subprocess.run(command, cwd=tmp_path, env=environment(PYTHONPATH=""), check=True)
+    db.import_results(tmp_path / "jobs.results")
+    assert rows(db, "SELECT verdict FROM verification_sizes") == [("correct",)] * 3

@@ -80,3 +80,17 @@ def test_a_build_that_a_newer_toolkit_broke_does_not_overturn_the_log():
 def test_the_mended_source_is_only_a_what_if():
     result = judged(Job("", repaired_code="mended"), broken, passing)
     assert (result.verdict, result.repaired_verdict) == ("compile_error", "correct")
+
+
+@pytest.mark.parametrize(
+    ("by_stock", "verdict"), [(failing, "incorrect"), (passing, "inconclusive")]
+)
+def test_a_fast_build_overturns_a_pass_only_if_a_stock_build_agrees(by_stock, verdict):
+    def once(job, run):
+        if job.settings.stock_build:
+            return by_stock()
+        return Result("incorrect", "wrong_values", built=True, build_path="fast")
+
+    result = with_second_opinions(Job("", logged_correct=True), once)
+    assert result.verdict == verdict
+    assert ("A stock build gives the same: incorrect." in result.notes) == (by_stock is failing)
