@@ -62,12 +62,39 @@ def test_the_sentence_quotes_the_line_at_fault():
     trace = 'File "k.py", line 7, in scale\n    tl.store(x, tl.load(x) * 0)\n'
     (failure,) = failures(transcript(call("test", f"{trace}NameError: name 'tl' is not defined")))
     assert failure.explanation == (
-        "`tl` is used but never defined or imported (line 7: `tl.store(x, tl.load(x) * 0)`)."
+        "`tl` is not defined where Python uses it (line 7: `tl.store(x, tl.load(x) * 0)`)."
     )
 
 
-def test_a_cpp_function_called_by_its_bare_name_is_told_from_a_typo():
-    code = f'source = "torch::Tensor fused(torch::Tensor x);"\n{kernel()}'
+def test_a_spread_error_is_not_put_down_to_the_formula():
+    # Weights that were drawn in another order give the same figures.
+    assert classify(FIGURES.format(209, 11.27)).explanation == (
+        "The error is spread over the output (largest error 209, mean 11.3), and the figures do not show why."
+    )
+
+
+@pytest.mark.parametrize(
+    ("second", "cause", "words"),
+    [(11.75, "widespread_difference", "mean 11.8 to 990"), (989, "uniform_difference", "about 990")],
+)  # fmt: skip
+def test_an_error_is_uniform_only_if_every_trial_shows_it(second, cause, words):
+    found = classify(FIGURES.format(f"999', '{second + 9}", f"990', '{second}"))
+    assert found.cause == cause
+    assert words in found.explanation
+
+
+def test_a_jitted_kernel_is_not_said_to_be_plain_python():
+    error = "ValueError: Did you forget to add @triton.jit ? (`_semantic` argument must be provided"
+    (failure,) = failures(transcript(call("test", error)))
+    assert failure.explanation.startswith("Triton refused a call")
+    assert "plain Python" not in failure.explanation
+
+
+@pytest.mark.parametrize(
+    "cpp", ["torch::Tensor fused(torch::Tensor x);", 'm.def("fused", [](Tensor x) { return x; });']
+)
+def test_a_cpp_function_called_by_its_bare_name_is_told_from_a_typo(cpp):
+    code = f"source = '{cpp}'\n{kernel()}"
     errors = [f"NameError: name '{name}' is not defined" for name in ("fused", "fusd")]
     found = failures(transcript(*(call("test", error, code=code) for error in errors)))
     assert [failure.cause for failure in found] == ["unqualified_function", "undefined_name"]

@@ -82,7 +82,10 @@ def _undefined_in_reference(failure: Finding, reference: str, code: str) -> bool
 
 def _defined_in_cpp(failure: Finding, code: str) -> bool:
     match = _UNDEFINED.search(failure.evidence) if failure.cause == "undefined_name" else None
-    return bool(match and re.search(rf"\b(?:Tensor|void)>? {match[1]} ?\(", code))
+    if not match:
+        return False
+    declared, bound = rf"\b(?:Tensor|void)>? {match[1]} ?\(", rf'\.def\(\s*\\?"{match[1]}\\?"'
+    return bool(re.search(f"{declared}|{bound}", code))
 
 
 def _casts_indices(failure: Finding, output: str, reference: str, code: str | None) -> bool:

@@ -52,7 +52,8 @@ _SENTENCES: dict[str, tuple[tuple[str, str], ...]] = {
     "triton_unsupported": (
         (
             "Did you forget to add @triton.jit",
-            "A `tl` function is called from plain Python, not from code that Triton compiles",
+            "Triton refused a call to one of its own functions and asks for `@triton.jit`, which "
+            "it can also do inside a kernel that has it",
         ),
         (
             "Cannot call @triton.jit'd outside",
@@ -89,7 +90,7 @@ _SENTENCES: dict[str, tuple[tuple[str, str], ...]] = {
         ),
     ),
     "undefined_name": (
-        (r"name '(\w+)' is not defined", "`{0}` is used but never defined or imported"),
+        (r"name '(\w+)' is not defined", "`{0}` is not defined where Python uses it"),
     ),
     "unqualified_function": (
         (

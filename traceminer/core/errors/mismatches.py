@@ -33,17 +33,17 @@ class Difference:
 
 
 def largest_difference(lines: Sequence[str]) -> Difference | None:
-    return _largest(_LARGEST, lines)
+    found = _reported(_LARGEST, lines)
+    return max(found, key=lambda d: math.inf if math.isnan(d.largest) else d.largest, default=None)
 
 
-def _largest(pattern: re.Pattern[str], lines: Sequence[str]) -> Difference | None:
-    found = [
+def _reported(pattern: re.Pattern[str], lines: Sequence[str]) -> list[Difference]:
+    return [
         Difference(float(number), line)
         for line in lines
         if (match := pattern.search(line))
         for number in re.findall(_NUMBER, match[1].lower())
     ]
-    return max(found, key=lambda d: math.inf if math.isnan(d.largest) else d.largest, default=None)
 
 
 def explain_values(
@@ -75,23 +75,24 @@ def explain_values(
         return cause, f"{wrong:,} of the output's {total:,} elements are wrong{error}."
     if not largest:
         return None, "The kernel ran and its output is wrong, but the log does not say by how much."
-    if (mean := _largest(_MEAN, lines)) and 0 < mean.largest <= largest:
-        return _by_spread(largest, mean.largest)
+    means = [found.largest for found in _reported(_MEAN, lines)]  # one for each trial
+    if any(means) and all(mean <= largest for mean in means):
+        return _by_spread(largest, min(means), max(means))
     return None, f"The kernel ran, and its output is off by up to {largest:.3g}."
 
 
-def _by_spread(largest: float, mean: float) -> tuple[str | None, str]:
-    figures = f"largest error {largest:.3g}, mean {mean:.3g}"
-    if mean > 0.98 * largest:
+def _by_spread(largest: float, lowest_mean: float, mean: float) -> tuple[str | None, str]:
+    means = f"{mean:.3g}" if lowest_mean > 0.9 * mean else f"{lowest_mean:.3g} to {mean:.3g}"
+    figures = f"largest error {largest:.3g}, mean {means}"
+    if lowest_mean > 0.98 * largest:
         return "uniform_difference", (
-            f"Every output value is off by about {mean:.3g}, as when a term, a scale or a divisor "
-            "is missing or wrong."
+            f"Nearly every output value is off by about {mean:.3g}, as when a term, a scale or a "
+            "divisor is missing or wrong."
         )
     # Normally distributed errors in a billion elements peak at about 8 times their mean.
     if largest <= 20 * mean:
         return "widespread_difference", (
-            f"The error is spread over the output ({figures}), which points to a wrong formula "
-            "or indexing, not to an edge case."
+            f"The error is spread over the output ({figures}), and the figures do not show why."
         )
     if largest >= 100 * mean:
         return "localized_difference", (
