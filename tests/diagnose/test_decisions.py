@@ -135,6 +135,19 @@ def test_a_fix_of_plain_pytorch_is_not_trained_on(db, logs, tmp_path):
     assert exported(db, tmp_path, layout="chat") == []
 
 
+def test_mending_pytorch_after_giving_up_the_kernel_is_no_pair(db, logs, tmp_path):
+    given_up = "run_correctness", plain_torch("x * 3"), MISMATCH
+    trajectory(logs, [check(0, MISMATCH), given_up, ("submit_kernel", plain_torch(), None)])
+    db.ingest(logs, jobs=1)
+    assert (len(db.query("FROM fix_pairs")), exported(db, tmp_path)) == (1, [])
+
+
+def test_a_failure_without_a_diagnostic_is_no_pair(db, logs, tmp_path):
+    trajectory(logs, [check(0, "RUNTIME_ERROR"), submit(1)])
+    db.ingest(logs, jobs=1)
+    assert (len(db.query("FROM fix_pairs")), exported(db, tmp_path)) == (1, [])
+
+
 def test_trl_layouts_train_only_on_kernels_not_known_to_be_wrong(mined, tmp_path):
     assert len(exported(mined, tmp_path, layout="chat")) == 2
     ((request, answer),) = (

@@ -51,6 +51,12 @@ _PAIRS = """
     ) suspected
         ON suspected.transcript_id = f.transcript_id AND suspected.kernel_id = f.fix_kernel_id
     WHERE failed_code IS NOT NULL AND fixed_code IS NOT NULL AND (proved OR NOT $proved)
+        AND cause IS DISTINCT FROM 'no_diagnostic'
+        -- Where the agent wrote a custom kernel, a fix that runs none only mends a workaround.
+        AND NOT (list_contains(fix_suspicions, 'kernel_not_used') AND f.transcript_id IN (
+            SELECT transcript_id FROM kernel_versions JOIN kernel_sources USING (kernel_id)
+            WHERE backend <> 'torch'
+        ))
     ORDER BY f.transcript_id, call.call_index, f.finding_id"""
 
 
