@@ -41,7 +41,7 @@ def test_each_kernel_beside_a_problem_is_one_unlogged_attempt(db, problems, tmp_
         *[("rms_norm_h256", "sol_execbench", None)] * 2,
     ]
     assert summary.skipped == []
-    assert db.query("FROM failures").is_empty()
+    assert db.query("FROM failures").is_empty() and db.query("FROM flags").is_empty()
 
     out = tmp_path / "out"
     for _ in range(2):

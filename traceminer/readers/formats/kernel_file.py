@@ -53,7 +53,7 @@ class KernelFileReader:
             code = solution_text(solution, log.path)
         else:
             code = around.kernel(log.disk_path, tuple(from_text(transcript.reference or "").files))
-        transcript.calls.append(ToolCall("submit", 0, purpose="submit", code=code))
+        transcript.calls.append(ToolCall("evaluate", 0, purpose="submit", code=code))
         transcript.calls[0].code_path = None if solution else log.name
         about = (transcript.run, transcript.model, transcript.problem, transcript.reference)
         transcript.identity = content_id(self.NAME, log.name, code, *map(str, about))
