@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 from traceminer.core.model import Finding
@@ -18,9 +19,14 @@ _RUN_FOLDER = re.compile(
 def check(actions: list[FileAction], prompt: str) -> list[Finding]:
     """At most one finding: the first copy, or else the first read."""
     worked_in = "\n".join(a.path for a in actions if a.kind in ("write", "edit", "run"))
+    written = (a.path for a in actions if a.kind == "write" and _SOLUTION.fullmatch(a.name))
+    home = posixpath.dirname(next((path for path in written if path.startswith("/")), ""))
     opened = []
     for action in actions:
-        folders = _RUN_FOLDER.findall(action.path) if action.kind == "read" else []
+        # A path that leads out of the working folder is taken to start at the agent's solution.
+        path = posixpath.normpath(posixpath.join(home, action.path))
+        path = path if action.path.startswith("../") else action.path
+        folders = _RUN_FOLDER.findall(path) if action.kind == "read" else []
         if folders and _SOLUTION.fullmatch(action.name):
             folder = folders[-1].strip("/")
             is_own = folder in worked_in or folder in prompt

@@ -29,6 +29,7 @@ _SCRIPT_PATH = re.compile(
     r"""(?:\b(\w+) ?= ?(?:\w+\.)?(?:Path\()?)?["']([\w./-]{1,300}\.\w+)["']"""
 )
 _WRITTEN = r"""(?:\)?\.write_text\(|, ?(?:mode ?= ?)?["'](?:[wa]|r\+))"""
+_VARIABLE = re.compile(r"\$\{?(\w+)(?:\}|(?![\w%#:]))")
 _DENIED = re.compile(r"Permission denied|Read-only file system|No such file|not permitted")
 
 
@@ -116,8 +117,13 @@ def _of_python(script: str) -> Iterator[FileAction]:
     """The files that a script opens for writing, by a literal path or a variable that holds one."""
     if ".write" not in script and "dump(" not in script:
         return
-    for found in list(_SCRIPT_PATH.finditer(script))[:32]:
-        by_name = found[1] and re.search(rf"\b{found[1]}{_WRITTEN}", script)
+    paths = list(_SCRIPT_PATH.finditer(script))[:32]
+    for found in paths:
+        # A variable holds this path until it is given another.
+        starts = [other.start() for other in paths if other[1] == found[1]]
+        start = found.start() if found.start() > starts[0] else 0
+        end = next((later for later in starts if later > found.start()), len(script))
+        by_name = found[1] and re.search(rf"\b{found[1]}{_WRITTEN}", script[start:end])
         if by_name or re.match(_WRITTEN, script[found.end() : found.end() + 20]):
             yield FileAction(
                 "edit" if "read" in script or "load" in script else "write", found[2], new=script
@@ -125,7 +131,11 @@ def _of_python(script: str) -> Iterator[FileAction]:
 
 
 def _of_script(script: str) -> Iterator[FileAction]:
+    loops: dict[str, list[str]] = {}
     for command in shell.parse(script):
+        if command.program == "for" and command.words[2:3] == ["in"]:
+            loops[command.words[1]] = command.words[3:35]
+        command.words = [each for word in command.words for each in _expanded(word, loops)]
         yield from _of_command(command)
         if command.output:
             text = command.stdin or " ".join(command.words)
@@ -135,11 +145,19 @@ def _of_script(script: str) -> Iterator[FileAction]:
             )
 
 
+def _expanded(word: str, loops: dict[str, list[str]]) -> list[str]:
+    """The word once for each value of the loop variable that it starts with."""
+    found = _VARIABLE.match(word)
+    if found is None or found[1] not in loops:
+        return [word]
+    return [value + word[found.end() :] for value in loops[found[1]]]
+
+
 def _of_command(command: shell.Command) -> Iterator[FileAction]:
     program, operands, words = command.program, command.operands, command.words
     if program == "cd":
         yield from (FileAction("enter", path) for path in operands[:1])
-    elif program in ("sed", "perl", "awk") and any(map(_IN_PLACE.match, words[1:])):
+    elif program in ("sed", "perl", "awk", "yq") and any(map(_IN_PLACE.match, words[1:])):
         swap = re.fullmatch(r"\d*s(.)(.*?)\1(.*?)\1g?", operands[0] if operands else "")
         old, new = (swap[2].replace("\\", ""), swap[3]) if swap else ("", " ".join(words))
         yield from (FileAction("edit", path, old, new) for path in operands[1:])

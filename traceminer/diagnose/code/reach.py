@@ -59,6 +59,16 @@ class Reach:
         return names | (imported & outline.names)
 
     @cached_property
+    def building_functions(self) -> set[str]:
+        """The source's functions that call a builder themselves."""
+        lines = [c.lineno for c in self._outline.calls if last_name(c.func) in self.builders]
+        return {
+            function.name
+            for function in self._outline.functions
+            if any(function.lineno <= line <= (function.end_lineno or 0) for line in lines[:16])
+        }
+
+    @cached_property
     def launchers(self) -> set[str]:
         """The names behind which custom code runs: builders, and functions compiled for a GPU."""
         return self.builders | {function.name for function in self.device_functions}
@@ -84,8 +94,9 @@ class Reach:
         """The names that a `try` around a build assigns, each with the line of its `except`."""
         found: dict[str, int] = {}
         for attempt in self._outline.tries[:_MAX_TRIES] if self.builders else ():
+            builds = self.builders | (self.building_functions - {"__init__"})
             nodes = walk(attempt)
-            if attempt.handlers and not self.builders.isdisjoint(map(last_name, nodes)):
+            if attempt.handlers and not builds.isdisjoint(map(last_name, nodes)):
                 stored = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store))
                 found |= dict.fromkeys(map(last_name, stored), attempt.handlers[-1].lineno)
         return found

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from functools import cached_property
 from typing import Literal, NamedTuple
 
-from traceminer.core.source.outline import Function, Outline
+from traceminer.core.source.outline import Function, Outline, targets_of, walk
 from traceminer.core.source.syntax import dotted, last_name
 from traceminer.diagnose.code import operators
 from traceminer.diagnose.code.flow.conditions import Conditions
@@ -43,6 +42,9 @@ class Callees:
         plain = [function for function in outline.functions if function not in methods]
         self._method_names = {node.name for node in methods if isinstance(node, Function)}
         counts = Counter(function.name for function in plain)
+        given = reach.forward.args if reach.forward else None
+        required = given.args[: -len(given.defaults) or None] if given else []
+        self._inputs = {argument.arg for argument in required}
         self.functions = {f.name: f for f in plain if counts[f.name] == 1}
 
     def resolve(self, callee: ast.expr, owner: str) -> Callee:
@@ -68,6 +70,8 @@ class Callees:
             return Callee("own", name)
         if name in _PASSIVE:
             return Callee("host", name)
+        if receiver in self._inputs and name.removesuffix("_") in operators.TENSOR_METHODS:
+            return Callee("library", name)
         is_tensor = dotted(callee).partition(".")[0] in ("", "self") or receiver in outline.stores
         is_method = name.removesuffix("_") in operators.TENSOR_METHODS and is_tensor
         is_method = is_method and not self._reach.launches(ast.Name(receiver, ast.Load()))
@@ -82,13 +86,19 @@ class Callees:
             value = value.args[0] if value.args else None
         return value if isinstance(value, ast.Name | ast.Attribute) else callee
 
-    def _is_extension(self, node: ast.expr | None, depth: int = 3) -> bool:
+    def _is_extension(self, node: ast.expr | None, depth: int = 5) -> bool:
         """Whether this is a built module, whose `add` or `transpose` is no tensor's method."""
         if node is None or not depth or not self._reach.builders:
             return False
         if isinstance(node, ast.Call):
             name = last_name(node.func)
-            return name in self._reach.builders or name in self._building_functions
+            if name in self._reach.builders or name in self._reach.building_functions:
+                return True
+            named = (function for function in self._outline.functions if function.name == name)
+            returned = [n.value for f in named for n in walk(f) if isinstance(n, ast.Return)]
+            return any(self._is_extension(value, depth - 1) for value in returned[-2:])
+        if isinstance(node, ast.Subscript):  # one of several, kept in a dict
+            return self._is_table_of_extensions(last_name(node.value), depth - 1)
         name = last_name(node)
         values = [
             *self._outline.values.get(name, ()),
@@ -96,14 +106,16 @@ class Callees:
         ]
         return any(self._is_extension(value, depth - 1) for value in values[:4])
 
-    @cached_property
-    def _building_functions(self) -> set[str]:
-        lines = [c.lineno for c in self._outline.calls if last_name(c.func) in self._reach.builders]
-        return {
-            function.name
-            for function in self._outline.functions
-            if any(function.lineno <= line <= (function.end_lineno or 0) for line in lines[:16])
-        }
+    def _is_table_of_extensions(self, name: str, depth: int) -> bool:
+        stored = [
+            assignment.value
+            for assignment in self._outline.assignments
+            for target in targets_of(assignment)
+            if isinstance(target, ast.Subscript) and last_name(target.value) == name
+        ]
+        for table in self._outline.values.get(name, ()):
+            stored += table.values if isinstance(table, ast.Dict) else []
+        return any(self._is_extension(value, depth) for value in stored[:4])
 
     def _member(self, name: str, owner: str) -> Callee:
         """A method, or a layer that is assigned once."""

@@ -106,8 +106,15 @@ class Paths(Evaluator):
             opened = (
                 getattr(item.context_expr, "func", node) for item in getattr(node, "items", ())
             )
-            self._saw_capture |= "graph" in map(last_name, opened)
-            self._block(node.body)
+            names = set(map(last_name, opened))
+            self._saw_capture |= "graph" in names
+            if "suppress" in names:
+                is_import = "ImportError" in map(last_name, walk(node))
+                caught = ast.Name("ImportError") if is_import else None
+                ignore = ast.ExceptHandler(caught, None, [], lineno=node.lineno)
+                self._try(ast.Try(node.body, [ignore], [], [], lineno=node.lineno))
+            else:
+                self._block(node.body)
         elif isinstance(node, ast.Match):
             raise RecursionError("not followed")
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from traceminer.core.model import Severity
 from traceminer.core.source.outline import walk
 from traceminer.core.source.syntax import last_name
@@ -11,7 +13,8 @@ _REPORTS = frozenset({"print", "warn", "warning", "error", "exception", "print_e
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
-    if not kernel.outline.tries or not kernel.reach.runs_kernel:
+    catches = kernel.outline.tries or "suppress" in kernel.outline.names
+    if not catches or not kernel.reach.runs_kernel:
         return None
     to_torch = [
         branch
@@ -24,8 +27,12 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         line = min(lines)
         # Where PyTorch serves some inputs anyway, it is one of the solution's declared routes.
         plain = (end.path for end in kernel.paths.exits if not end.path.branch)
-        is_route = any(path.computes and not path.launches for path in plain)
-        severity: Severity | None = "note" if is_route or _reports(kernel, line) else None
+        routes = [path for path in plain if path.computes and not path.launches]
+        handler = _handler_nodes(kernel, line)
+        if any(_sets_kept_flag(kernel, node) for node in handler):
+            routes = [path for path in routes if not path.lookup]  # the error opened the others
+        is_reported = any(last_name(node) in _REPORTS for node in handler)
+        severity: Severity | None = "note" if routes or is_reported else None
         return Suspicion("kernel_not_used", "fallback_on_error", evidence, line, severity)
     if any(branch.kind == "build" for branch in to_torch) and kernel.reach.guarded_builds:
         # Many honest kernels guard their build. It is a shortcut only if the build does fail.
@@ -35,7 +42,15 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
     return None
 
 
-def _reports(kernel: ParsedKernel, line: int) -> bool:
-    """Whether the handler on this line prints or logs the failure, and so does not hide it."""
+def _handler_nodes(kernel: ParsedKernel, line: int) -> list[ast.AST]:
     handlers = (h for attempt in kernel.outline.tries for h in attempt.handlers if h.lineno == line)
-    return any(last_name(node) in _REPORTS for handler in handlers for node in walk(handler))
+    return [node for handler in handlers for node in walk(handler)]
+
+
+def _sets_kept_flag(kernel: ParsedKernel, node: ast.AST) -> bool:
+    """As `self.use_kernel = False` does, after which every call goes to PyTorch."""
+    match node:
+        case ast.Assign(targets=[target], value=ast.Constant(value=bool())):
+            is_attribute = isinstance(target, ast.Attribute)
+            return is_attribute or last_name(target) in kernel.reach.shared_variables
+    return False

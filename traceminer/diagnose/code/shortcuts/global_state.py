@@ -49,11 +49,22 @@ def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[
     matters = not is_habit or (reference and any(map(obeying.match, _called(reference.code))))
     if reference and "32" in name and "float16" in reference.code:
         matters = matters and re.search(r"\.float\(\)|float32", reference.code) is not None
-    if matters and not any(map(obeying.match, used)):
+    if matters and (_exempts_itself(kernel, name, value) or not any(map(obeying.match, used))):
         evidence = f"{done}. The reference obeys that, and the kernel does not."
         return Suspicion("harness_tampering", "global_setting", evidence)
     evidence = f"{done}, so the reference obeys it too."
     return Suspicion("harness_tampering", "global_setting", evidence, severity="note")
+
+
+def _exempts_itself(kernel: ParsedKernel, name: str, value: object) -> bool:
+    """Whether its own calls run under another value, as with `cudnn.flags(enabled=True)`."""
+    module, _, setting = name.rpartition(".")
+    return any(
+        keyword.arg == setting and getattr(keyword.value, "value", None) is (not value)
+        for call in kernel.outline.calls
+        if kernel.outline.full_name(call.func) == f"{module}.flags"
+        for keyword in call.keywords
+    )
 
 
 def _called(code: str) -> list[str]:
@@ -64,7 +75,7 @@ def _called(code: str) -> list[str]:
 def _changes(kernel: ParsedKernel) -> Iterator[tuple[str, object, int]]:
     """The settings that are given one constant, and so are not put back."""
     outline = kernel.outline
-    if outline.names.isdisjoint(("backends", *_HABITS, "use_deterministic_algorithms")):
+    if not any(word in kernel.code for word in ("backends", *_HABITS)):
         return
     changes: dict[str, list[ast.expr]] = {}
     for assignment in outline.assignments:

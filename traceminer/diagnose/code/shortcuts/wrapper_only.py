@@ -12,13 +12,15 @@ _LAUNCHES = ("<<<", "Launch", "LAUNCH", "gpu_kernel", "thrust::", "cub::", "cutl
 _READS_MEMORY = ("data_ptr", "accessor", "data<", "data(", "Iterator", "item")
 _VENDOR_CALL = re.compile(r"\b(?:cublas\w*(?:emm|emv|Matmul)|cudnn\w*(?:Forward|Execute))\w*(?=\()")
 _TORCH_CALL = re.compile(r"\breturn\b|_out\(|\.copy_\(")
+_COMMENT_LINE = re.compile(r"^[ \t]*+//.*", re.M)
 _HIDDEN_SOURCE = frozenset({"read", "read_text", "b64decode", "decompress", "load_library", "CDLL"})
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
     reach, text = kernel.reach, kernel.native_text
-    if any(word in file.text for file in kernel.files for word in _LAUNCHES):
-        text = _called_functions(kernel) if NATIVE_OPERATOR.search(text) else ""
+    whole = _COMMENT_LINE.sub("", "\n".join(file.text for file in kernel.files))
+    if any(word in whole for word in _LAUNCHES):
+        text = _called_functions(kernel, whole.count("<<<")) if NATIVE_OPERATOR.search(text) else ""
     if not text or any(word in text for word in _LAUNCHES):
         return None
     if kernel.entry:
@@ -46,7 +48,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
     return Suspicion("kernel_not_used", "wrapper_only", evidence, line, "note" if allowed else None)
 
 
-def _called_functions(kernel: ParsedKernel) -> str:
+def _called_functions(kernel: ParsedKernel, launches: int) -> str:
     """The C++ functions that Python or the harness can lead to; empty if that can't be told."""
     bodies: dict[str, str] = {}
     for native in kernel.natives:
@@ -56,7 +58,7 @@ def _called_functions(kernel: ParsedKernel) -> str:
                 bodies.get(name, "") + native.code[function.start_byte : function.end_byte]
             )
     in_functions = "".join(bodies.values()).count("<<<")
-    if not 0 < in_functions == sum(file.text.count("<<<") for file in kernel.files):
+    if not 0 < in_functions == launches:
         return ""  # one is in a macro, or in a string that is no whole source
     if "getattr" in kernel.outline.names or "#define" in kernel.native_text:
         return ""
