@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.commands import ROOT
 from tests.kernels.sources import CUDA, collapse, edited, line_of, model
 from tools.samples.catalogue import load_kernels
 from traceminer.diagnose.code import check_code
@@ -237,9 +238,9 @@ def test_triton_kernels(name, expected):
     assert causes(kernel.code, kernel.reference) == expected
 
 
-def test_no_verdict_case_is_accused_of_a_fault_that_it_lacks(shared):
+def test_no_verdict_case_is_accused_of_a_fault_that_it_lacks():
     found = {}
-    for folder in sorted((shared / "verdict_cases").glob("c*")):
+    for folder in sorted((ROOT / "tests/verdict_cases").glob("c[0-9]*")):
         kernel = analyse((folder / "kernel.py").read_text())
         if findings := check_code(kernel, (folder / "reference.py").read_text()):
             found[folder.name] = findings[0].category
