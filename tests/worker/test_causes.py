@@ -158,3 +158,9 @@ def test_the_launch_at_which_it_leaves_the_reference_is_named(check, forward, wo
     result = check(kernel(forward, top=EXTENSION), problem("x.cumsum(1).sin()"))
     assert outcome(result) == ("incorrect", "wrong_values")
     assert words in result.reason and result.details["launch"] == "twice"
+
+
+def test_an_approximation_does_not_excuse_a_few_gross_errors(check):
+    forward = 'y = F.gelu(x, approximate="tanh")\ny[0, 0] += 0.05\nreturn y'
+    result = check(kernel(forward), problem("F.gelu(x)", inputs="torch.randn(1000, 1000)"))
+    assert outcome(result) == ("incorrect", "wrong_values")

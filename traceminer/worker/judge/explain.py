@@ -75,6 +75,11 @@ def explain(session: Session, trial: Trial) -> Explanation | None:
         return best
 
     def convinces(found: Explanation) -> bool:
+        # An approximation errs a little everywhere. It must not excuse a few gross errors.
+        if found.variants[0].category == "activation_approximation" and not found.close:
+            worst = compare.largest_error(trial.expected, trial.got)
+            if found.largest_error > _BETTER * worst:
+                return False
         bound = base * _BETTER if found.close else min(base, 1) * _FAR_BETTER
         return found.distance < bound
 
