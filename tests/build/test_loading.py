@@ -10,6 +10,7 @@ from tests.build import tiny
 from traceminer.core.exceptions import TraceminerError
 from traceminer.worker import build
 from traceminer.worker.build import toolchain
+from traceminer.worker.build.fast.precompiled import header_flags
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -185,3 +186,8 @@ def test_a_damaged_archive_is_named():
 def test_only_the_gpu_at_hand_is_built_for(monkeypatch, setting, expected):
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", setting)
     assert toolchain.arch_list("9.0") == expected
+
+
+def test_macros_that_choose_an_abi_reach_the_precompiled_headers():
+    flags = ["-DTORCH_EXTENSION_NAME=x", "-D_GLIBCXX_USE_CXX11_ABI=0", '-DPYBIND11_STDLIB="_a"']
+    assert header_flags(flags) == flags[1:]

@@ -15,7 +15,10 @@ _PLUGIN = "instantiate.cpp"
 _NO_DEVIRTUALISING = "-fno-devirtualize"
 
 _WITH_VALUE = ("-D", "-U", "-I", "-isystem", "-iquote")
-_NOT_FOR_THE_HEADER = re.compile(r"-[DUIw]|-iquote|-W(?![apl],)|-pedantic$")
+# Older torches choose the C++ library's ABI, and pybind11's, by macros that the headers must see.
+_NOT_FOR_THE_HEADER = re.compile(
+    r"-D(?!_GLIBCXX_|PYBIND11_)|-[UIw]|-iquote|-W(?![apl],)|-pedantic$"
+)
 _DEBUG = re.compile(r"-g(?:gdb)?\d?")
 
 
