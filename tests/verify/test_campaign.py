@@ -90,7 +90,9 @@ def test_a_bundle_runs_in_shards_resumes_and_imports_once(verified, kernel_logs,
             env=environment(PYTHONPATH=""),
         )
         assert done.returncode == 0, done.stderr
-        printed.extend(line.split(maxsplit=6)[6] for line in done.stdout.splitlines())
+        printed.extend(
+            line.partition("] ")[2].split(maxsplit=1)[1] for line in done.stdout.splitlines()
+        )
         return done.stderr
 
     printed = []

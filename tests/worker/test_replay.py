@@ -57,7 +57,7 @@ def test_a_kernel_cannot_shrink_the_problem(check):
     reference = problem("x * 2", inputs="torch.randn(SIZE)", top="SIZE = 64\n")
     result = check(kernel("x[:SIZE] * 2", top="SIZE = 4\n"), reference, protocol="replay")
     assert outcome(result) == ("incorrect", "wrong_shape")
-    assert "SIZE" in result.notes[0]
+    assert any("SIZE" in note for note in result.notes)
 
 
 def test_indices_are_left_alone_when_the_cast_breaks_the_reference(check):

@@ -79,9 +79,11 @@ RULES = (
     _rule("permission", r"ERR_NVGPUCTRPERM"),
     _rule(
         "compiler_killed",
-        r"Killed signal terminated program|died due to signal 9|virtual memory exhausted"
+        r"Killed signal terminated program|virtual memory exhausted"
         r"|cc1plus: out of memory|Killed \(program cc1plus\)|Catastrophic error: out of memory"
-        r"|Terminated signal terminated program|FAILED: \[code=1(?:37|43)\]",
+        r"|Terminated signal terminated program|FAILED: \[code=1(?:37|43)\]"
+        r"|^(?:Killed|Terminated)\nninja: build stopped|died due to signal +(?:9|15)\b"
+        r"|collect2.{0,40}terminated with signal (?:9|15)\b",
     ),
     # KernelBench gives up like this on any build error whose text holds "lock", as "blockIdx"
     # does, or "No such file or directory". So the kernel may well be at fault.
