@@ -1,4 +1,6 @@
+import glob
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,31 @@ def shared():
     if not (SHARED / "logs").is_dir():
         pytest.skip("the real logs are not in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def new_databases_are_copied(tmp_path_factory):
+    """Making the views takes half a second, so this process makes them once. Commands still do."""
+    from traceminer.store import database, schema
+
+    create, blank = database._create, tmp_path_factory.mktemp("blank") / "blank.duckdb"
+    create(blank)
+    made_from = schema.migrations(), schema._views()
+
+    def copy(path):
+        beside = list(path.parent.glob(f"{glob.escape(path.name)}*"))
+        if (
+            beside
+            or not path.parent.is_dir()
+            or made_from != (schema.migrations(), schema._views())
+        ):
+            create(path)
+        else:
+            shutil.copyfile(blank, path)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "_create", copy)
+        yield
 
 
 @pytest.fixture
