@@ -68,6 +68,7 @@ def _device(text: str) -> str:
 
 
 def _targets(unpacked: Path) -> list[Target]:
+    """Read the bundle's jobs, pointing them at the unpacked `--python-path` folders."""
     root = unpacked / "python_path"
     folders.unpack((unpacked / "python_path.zip").read_bytes(), root)
     targets = map(Target.from_json, (unpacked / "jobs.jsonl").read_text("utf-8").splitlines())

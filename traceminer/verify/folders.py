@@ -24,12 +24,13 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 
 def version(folders: Sequence[str]) -> str:
-    """Changes when a file in one of the folders does."""
+    """A hash of the name, size and modification time of every file in the folders."""
     files = (file for folder in folders for file in files_under(Path(folder)))
     return content_id(*(f"{f}:{f.stat().st_size}:{f.stat().st_mtime_ns}" for f in files))
 
 
 def pack(folders: Sequence[str]) -> bytes:
+    """Zip the folders, each under its index in `folders`."""
     image = io.BytesIO()
     with zipfile.ZipFile(image, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for index, folder in enumerate(map(Path, folders)):

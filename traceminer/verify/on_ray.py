@@ -89,6 +89,7 @@ def _check(job: Job, supplied: bytes, device: str, builds: bytes) -> Result:
 
 @contextmanager
 def _at_home(job: Job, supplied: bytes) -> Iterator[Job]:
+    """Unpack the zipped `--python-path` folders on this node; yield a job that uses them."""
     with tempfile.TemporaryDirectory(prefix="traceminer-") as root:
         folders.unpack(supplied, Path(root))
         yield folders.relocated(job, Path(root))

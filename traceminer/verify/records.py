@@ -60,6 +60,7 @@ class Verification:
 
     @classmethod
     def of(cls, target: Target, result: Result) -> Verification:
+        """A new record of `result`. It also adjusts `result.reason` for display."""
         subject = target.subject
         if subject.note and result.verdict == "inconclusive":
             result.reason = f"{result.reason} {subject.note}".strip()
@@ -108,6 +109,7 @@ class Verification:
 
 
 def job_key(job: Job | None, *context: object) -> str:
+    """A hash of the job and its context, under which a verdict is looked up for reuse."""
     return content_id(json.dumps([job and asdict(job), *context], sort_keys=True))
 
 
@@ -129,7 +131,7 @@ def environment_key(environment: dict[str, str]) -> str:
 
 
 def _known(kind: Any, data: dict[str, Any]) -> Any:
-    """A record from the keys that it has, since `data` may come from another release."""
+    """Build the dataclass `kind`, ignoring unknown keys that another release may write."""
     return kind(**{spec.name: data[spec.name] for spec in fields(kind) if spec.name in data})
 
 

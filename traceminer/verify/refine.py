@@ -6,6 +6,7 @@ from traceminer.verify.records import Verification
 
 
 def refine(verification: Verification, code: str | None) -> None:
+    """Set a failure's signature and source line in place. Other verdicts are left alone."""
     result = verification.result
     if result.category is None or result.verdict == "inconclusive":
         return

@@ -101,6 +101,7 @@ def _match(
     problems: PathLike | None,
     reader: ProblemReader,
 ) -> ProblemMatch:
+    """Find the problem: the one given, else by the kernel's folder, name or source."""
     if reference:
         return ProblemMatch(reader.one(Path(reference), file), "option")
     if not (folder := config.optional_path("problems", problems)):
@@ -118,6 +119,7 @@ def _match(
 
 
 def _reusable(file: Path, runner: Runner, device: str) -> Verification | None:
+    """The latest verdict in `file` from this environment, unless it is inconclusive."""
     if not file.exists():
         return None
     with suppress(TraceminerError):

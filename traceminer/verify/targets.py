@@ -63,7 +63,7 @@ def targets(
     options: VerifyOptions,
     reference: Problem | None,
 ) -> list[Target]:
-    """One for each problem and precision that a chosen kernel was logged with."""
+    """A target for each problem and precision that a chosen kernel was logged with."""
     settings = options.settings()
     supplied = folders.version(settings.python_path)
     words = ["--db", str(db), *options.arguments(), "--force"]
@@ -132,12 +132,12 @@ def _obstacle(candidate: Candidate, settings: Settings) -> str | None:
 
 
 def _had_own_harness(candidate: Candidate) -> bool:
-    """Whether its harness may have called it otherwise than its problem's format says."""
+    """Whether the logged harness may have used another entry point than the format's."""
     return bool(candidate.logged_correct or (candidate.path and not candidate.expects_submission))
 
 
 def _logged_entry(candidate: Candidate) -> str | None:
-    """A kernel that passed did not lack its entry point, whatever that is named."""
+    """The entry point that the kernel defines, if its harness may not have used the usual one."""
     code = candidate.code or ""
     required = required_entry(code, candidate.reference)
     if (

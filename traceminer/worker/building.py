@@ -14,7 +14,7 @@ _NEVER_THE_REFERENCES = re.compile(r"name '(load_inline|load|cpp_extension|\w*(?
 def build_only(
     client: KernelClient, arch: str | None, lacking: Result, device: str = "cpu"
 ) -> Result:
-    """`lacking` says why it cannot be run, and stands unless the build fails."""
+    """Build and load the kernel only. `lacking` says why, and is returned unless this fails."""
     result = lacking
     try:
         client.start(device, arch)
@@ -43,6 +43,7 @@ def build_only(
 
 
 def _depends_on_what_is_lacking(result: Result, client: KernelClient, device: str) -> bool:
+    """Whether a missing GPU or reference, not the kernel, may explain a failure to load."""
     if result.cause == "no_gpu" or result.category == "reference_error":
         return True
     if result.category in ("compile_error", "link_error", "missing_model_class"):

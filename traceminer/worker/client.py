@@ -31,7 +31,7 @@ class KernelClient:
         self._rebound = ""
 
     def start(self, device: str, arch: str | None) -> None:
-        """Let it set up the device while the caller does other things. `load` comes next."""
+        """Ask the process to set up the device, without waiting. Call `load` next."""
         job = dataclasses.asdict(Job(self.job.code, None, self.job.settings))
         with contextlib.suppress(Closed):
             self.process.channel.send({"do": "start", "job": job, "device": device, "arch": arch})
@@ -64,6 +64,7 @@ class KernelClient:
         return reply
 
     def ask(self, do: str, seconds: float | None = None, **arguments: Any) -> Message:
+        """Send the request named `do` to the kernel's process, and return its reply."""
         with self.talking():
             self.process.channel.send({"do": do, **arguments}, _START_SECONDS)
         return self.answer(seconds)
@@ -136,6 +137,7 @@ class KernelClient:
 
     @contextlib.contextmanager
     def _loading(self) -> Iterator[None]:
+        """Mark the kernel as not built if the block ends in a compile or runtime error."""
         try:
             yield
         except Decided as decided:

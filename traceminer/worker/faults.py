@@ -88,7 +88,10 @@ def missing_entry(code: str, entry: str) -> Decided:
 
 
 def kernel_fault(raised: Raised, phase: Phase, code: str, plenty: float) -> Decided:
-    """`plenty` is a number of bytes that this machine lacks and no right kernel would ask for."""
+    """The verdict for an exception raised in the kernel's process.
+
+    An allocation of more than `plenty` bytes is blamed on the kernel, not the machine.
+    """
     if raised.kind == "ToolchainMissing":
         return unavailable(raised.message, "toolchain", output=raised.traceback)
     found = raised.classified(phase)
@@ -123,7 +126,7 @@ def why_not_here(raised: Raised, found: Classification, code: str = "") -> str |
 
 
 def death(ending: Ending, phase: Phase) -> Decided:
-    """The process ended, or was ended, without an answer."""
+    """The verdict for a kernel's process that ended, or was killed, without answering."""
     output = ending.output or None
     if ending.exceeded == "processes":
         reason = f"Its {phase} starts processes without end."
@@ -171,7 +174,7 @@ def _failing_verdict(category: str, phase: Phase) -> Verdict:
 
 
 def _absent_package(message: str, code: str) -> str | None:
-    """A part of an installed package, or the kernel's own extension, is not for us to install."""
+    """The missing package's name, unless it is installed or is the kernel's own extension."""
     found = re.search(r"No module named '(\w+)", message)
     if not found or importlib.util.find_spec(found[1]):
         return None

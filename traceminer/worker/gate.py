@@ -53,6 +53,7 @@ class Gate:
         self.step()
 
     def leave(self) -> None:
+        """Release this check's share of the GPU's memory."""
         self.pause()
         while self._slots:
             self._lock(self._slots.pop(), fcntl.LOCK_UN)
@@ -97,6 +98,7 @@ class Gate:
         self.waited_for_memory += self.waited - before
 
     def _take_slots(self, wanted: int, choice: range) -> bool:
+        """Lock free memory slots from `choice`; return whether `wanted` are now held."""
         for slot in choice:
             if len(self._slots) < wanted and slot not in self._slots and self._try(slot):
                 self._slots.add(slot)

@@ -49,7 +49,7 @@ class Gpu:
 
 
 def find_gpus() -> list[Gpu]:
-    """Asked in a child, since a process that has loaded the driver cannot fork safely."""
+    """List the GPUs from a child process, since loading the driver makes forking unsafe."""
     environment = scrubbed_environment()
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]

@@ -65,7 +65,7 @@ class Run:
         return [str(build["key"]) for build in client.builds if build.get("key")]
 
     def check(self, orders: Message) -> Result:
-        """`orders` go to the judge, with the job."""
+        """Judge the kernel, passing `orders` to the judge, or only build it if it can't run."""
         if fault := self._cannot_build():
             raise fault
         job, obstacle = self.job, self._cannot_run()

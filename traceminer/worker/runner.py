@@ -140,6 +140,7 @@ class Runner:
     def _once(
         self, job: Job, device: str, gpu: machine.Gpu | None, orders: dict[str, Any]
     ) -> Result:
+        """One run's result, retried after a crowded GPU, a lost context or a refused sandbox."""
         skipped: list[str] = []
         known = self._known[job.reference, job.settings, device] if job.code else {}
         while True:
@@ -165,6 +166,7 @@ class Runner:
                     return unavailable(str(refusal), "no_gpu").result
 
     def _run(self, job: Job, device: str, gpu: machine.Gpu | None) -> Run:
+        """Set up a run with a live fork server. Raises `Decided` if none is possible."""
         if (job.code or job.reference is None) and (
             fault := faults.source_fault(job.code, job.entry)
         ):
@@ -184,7 +186,10 @@ class Runner:
         return Run(job, device, gpu, bool(self._torch[1]), self._server, self._tracked)
 
     def _lower_isolation(self, failed: Server | None) -> bool:
-        """Some drivers refuse a sandboxed process. No code from a log has run at that point."""
+        """Switch to a server one isolation level below `failed`; return whether to retry.
+
+        Some drivers refuse a sandboxed process. No code from a log has run at that point.
+        """
         levels = list(LEVELS)
         with self._lock:
             if failed is None or self._closed or failed.level == levels[-1]:
@@ -196,6 +201,7 @@ class Runner:
 
     @contextlib.contextmanager
     def _tracked(self, process: Contained) -> Iterator[Contained]:
+        """Register a process so that `cancel` can stop it, and close it afterwards."""
         with self._lock:
             self._live.add(process)
             self._used = True

@@ -15,7 +15,7 @@ _FAILED = re.compile(r"Device not supported|Internal Sanitizer Error|Unable to f
 
 
 def command(program: str, tool: str, kernels: Sequence[str]) -> list[str]:
-    """Only the submission's own kernels are checked: torch's are slow to check and not at issue."""
+    """The sanitizer's command line. It skips torch's kernels, which are slow to check."""
     words = [program, "--tool", tool, "--print-limit", "10", "--show-backtrace", "no"]
     words += ["--target-processes", "application-only", "--launch-timeout", "120"]
     words += ["--report-api-errors", "no", "--kernel-name-exclude", "kns=2at6native"]
@@ -49,6 +49,7 @@ def failure(output: str) -> str | None:
 
 
 def _records(output: str) -> list[str]:
+    """The sanitizer's messages, each joined with its indented continuation lines."""
     records: list[str] = []
     for line in output.splitlines():
         text = line.removeprefix(_PREFIX)

@@ -21,6 +21,7 @@ _REMOVED = re.compile(
 
 
 def with_second_opinions(job: Job, once: Once) -> Result:
+    """Run the job, with further runs if it contradicts the log or its source was damaged."""
     result = once(job, 0)
     if _contradicts_log(job, result) and result.category not in _SOURCE_FAULTS:
         # An accusation must not rest on the fast build. A kernel that never runs needs no other.
@@ -59,6 +60,7 @@ def _contradicts_log(job: Job, result: Result) -> bool:
 
 
 def _repeated(first: Result, second: Result) -> Result:
+    """Combine two runs: the first if they agree, otherwise an inconclusive result."""
     first.runs = second.runs = 2
     if second.verdict == "inconclusive" and first.verdict != "inconclusive":
         second.notes.append(f"A first run, which this could not repeat, was {_said(first)}")
@@ -71,7 +73,7 @@ def _repeated(first: Result, second: Result) -> Result:
 
 
 def _unless_outdated(result: Result) -> Result:
-    """The log says that it built, and the log's machine may have had other versions."""
+    """Make a build failure inconclusive if it uses an API that newer toolchains removed."""
     if not _REMOVED.search(f"{result.reason}\n{result.output}"):
         result.notes.append("The log says that it built; that machine's toolchain may differ.")
         return result
@@ -81,7 +83,7 @@ def _unless_outdated(result: Result) -> Result:
 
 
 def _unless_misread(job: Job, result: Result, once: Once) -> Result:
-    """The log lost the indentation, so the fault may be in how it was restored."""
+    """Make a failure inconclusive unless every other restoration of lost indentation fails."""
     for reading in job.other_readings:
         other = once(replace(job, code=reading), 0)
         if not _failed(other):
@@ -99,6 +101,7 @@ def _unless_misread(job: Job, result: Result, once: Once) -> Result:
 
 
 def _withdrawn(result: Result, cause: str, reason: str) -> Result:
+    """A copy of `result` made inconclusive, with this cause and reason."""
     return replace(
         result, verdict="inconclusive", category=None, cause=cause, reason=reason, harness_gap=None
     )

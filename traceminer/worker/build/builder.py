@@ -104,4 +104,5 @@ def _stock(recipe: Recipe, work: Path, culprit: str | None) -> Outcome:
 
 
 def _expiry(output: str) -> float | None:
+    """When to retry a build that failed on a missing file; None for any other failure."""
     return time.time() + _RETRY_SECONDS if _MISSING_FILE.search(output) else None

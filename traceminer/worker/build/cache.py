@@ -127,6 +127,7 @@ def _create(path: Path, make: Callable[[Path], None]) -> None:
 
 
 def _listing(path: Path) -> dict[str, int]:
+    """The size of each file of an entry, according to its manifest."""
     lines = (line.partition(" ") for line in (path / _MANIFEST).read_text().splitlines())
     return {name: int(size) for size, _, name in lines}
 
@@ -136,7 +137,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _is_whole(path: Path) -> bool:
-    """A power cut or a tidy-up can damage even a renamed folder."""
+    """Whether every file in the entry's manifest exists and has the recorded size."""
     try:
         listing = _listing(path)
         return bool(listing) and all((path / n).stat().st_size == s for n, s in listing.items())
@@ -159,6 +160,7 @@ def _entries(kind: str) -> list[Path]:
 
 
 def _evict(limit: int) -> None:
+    """Remove the least recently used idle entries until the cache fits in `limit` bytes."""
     found = []
     for path in _entries(BUILDS) + _entries(HEADERS):
         with suppress(OSError):
@@ -195,6 +197,7 @@ def _in_use(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _lock(name: str, mode: int, remove: bool) -> Iterator[None]:
+    """Hold the named file lock. With `remove`, delete the lock file on release."""
     path = cache_root() / "locks" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:

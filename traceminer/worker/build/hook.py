@@ -93,6 +93,7 @@ def _load(
     build: Build,
     record: BuildRecord,
 ) -> Any:
+    """Build and import an extension, by the fast path or else stock, and fill in `record`."""
     if reason := _beyond_the_cache(arguments):
         record.fallback = reason
         return _load_uncached(loader, arguments, archs)
@@ -130,6 +131,7 @@ def _load_uncached(loader: Callable[..., Any], arguments: dict[str, Any], archs:
 
 
 def _beyond_the_cache(arguments: dict[str, Any]) -> str | None:
+    """Why this call must go straight to torch's own loader, or None if it can be cached."""
     if not planner.can_plan():
         return "this build of torch is not known to the fast path"
     if arguments.get("is_standalone") or arguments.get("sycl_sources"):

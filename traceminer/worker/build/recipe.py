@@ -29,6 +29,7 @@ class Recipe:
     ninja: str  # with NAME and FOLDER as placeholders
 
     def variable(self, name: str) -> str:
+        """The value of a variable in the ninja file, or an empty string."""
         found = re.search(rf"^{name} = (.*)$", self.ninja, re.MULTILINE)
         return found[1].replace(NAME, self.name) if found else ""
 
@@ -47,6 +48,7 @@ class Recipe:
         (folder / "build.ninja").write_text(ninja, encoding="utf-8")
 
     def key(self) -> str:
+        """The cache key: a hash of the sources, flags, local files and toolchain."""
         ninja = [line.split() for line in self.ninja.splitlines()]
         native = _processor() if "native" in self.ninja else None
         inputs = (self.name, sorted(self.sources.items()), ninja, list(self._local_files()))
@@ -55,6 +57,7 @@ class Recipe:
         return digest(portable, self.toolchain(), native)
 
     def toolchain(self) -> tuple[object, ...]:
+        """`settings()` and the versions of the compilers that this recipe uses."""
         compilers = [self.variable("cxx")]
         if CUDA in self.sources or "cuda_compile " in self.ninja:
             compilers += [self.variable("nvcc"), os.environ.get("CC", "gcc")]
@@ -62,6 +65,7 @@ class Recipe:
         return (self.settings(), versions)
 
     def settings(self) -> tuple[object, ...]:
+        """The cache format, torch's identity and the variables that affect compilers."""
         hidden = [os.environ.get(name) for name in toolchain.HIDDEN_SETTINGS]
         return (_FORMAT, toolchain.torch_identity(), hidden)
 
@@ -104,12 +108,14 @@ class Versions:
 
 
 def _candidates(text: str, folders: list[Path]) -> list[Path]:
+    """Every path at which an `#include` in `text` might be found."""
     names = INCLUDE.findall(text)
     absolute = [Path(name) for name in names if name.startswith("/")]
     return absolute + [folder / name for name in names for folder in folders]
 
 
 def _values(words: list[str], *options: str) -> list[str]:
+    """The arguments of these options, whether written as `-Ix` or `-I x`."""
     return [
         word.removeprefix(option) or following
         for word, following in zip(words, [*words[1:], ""], strict=False)
@@ -119,6 +125,7 @@ def _values(words: list[str], *options: str) -> list[str]:
 
 
 def _processor() -> list[str]:
+    """The CPU's feature flags, on which a `-march=native` build depends."""
     info = Path("/proc/cpuinfo")
     text = info.read_text() if info.exists() else f"flags {os.uname().nodename}"
     return re.findall(r"^(?:flags|Features).*", text, re.MULTILINE)[:1]

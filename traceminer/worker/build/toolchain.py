@@ -88,7 +88,7 @@ def run(command: Sequence[str], folder: Path, env: dict[str, str] | None = None)
 
 
 def raise_if_our_trouble(output: str) -> None:
-    """Such a failure must not be cached, nor tried again by the stock build."""
+    """Raise `ToolchainMissing` if the output shows a fault of the machine, not the kernel."""
     found = classify_output(output, built=False)
     if found.category == "environment_error" and found.cause in _ADVICE:
         raise ToolchainMissing(f"Cannot build: {_ADVICE[found.cause]} ({found.evidence[:300]})")

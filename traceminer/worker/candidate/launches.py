@@ -48,6 +48,8 @@ class Launches:
         jitted.run = self._counted(jitted.run)
 
     def _counted(self, function: Callable[..., Any]) -> Any:
+        """Wrap `function` to count its calls and apply the current experiment to them."""
+
         @functools.wraps(function)
         def launch(*args: Any, **kwargs: Any) -> Any:
             try:
@@ -120,7 +122,7 @@ class _Unbound:
 
 
 def _spoil(tensor: Tensor) -> None:
-    """Finite values, so that `0 * result` still hides them, and indices that stay in range."""
+    """Overwrite a tensor with wrong values: finite floats, or 0 or 1 for safe indices."""
     if tensor.is_floating_point() or tensor.is_complex():
         generator = torch.Generator(tensor.device)
         tensor.uniform_(-3, 9, generator=generator)

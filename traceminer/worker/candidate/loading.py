@@ -59,6 +59,7 @@ class Loader:
                 self._channel.send({"event": "building"})
 
     def _built(self, record: BuildRecord | None) -> None:
+        """Report a finished build to the judge, and wait for permission to continue."""
         if os.getpid() != self._process:
             return
         event: Message = {"event": "built"}
@@ -75,6 +76,8 @@ class Loader:
             self._channel.receive()  # the judge may have lent the GPU to another kernel meanwhile
 
     def _as_build(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap `function` so that the judge counts its time as build time."""
+
         @functools.wraps(function)
         def build(*args: Any, **kwargs: Any) -> Any:
             self._building()

@@ -70,7 +70,7 @@ class KernelServer:
         self._loader = Loader(self._job, self._channel, self._builder, self._launches, arch)
 
     def load_problem(self, text: str | None, construct: bool) -> None:
-        """For its names, sizes and weights. The reference is never called here."""
+        """Import the problem for its names, sizes and weights; never call the reference."""
         self._problem = problem.LoadedProblem(text, self._job.settings, self._device)
         self._sizes = self._problem.harness.sizes()
         if construct and text:
@@ -78,6 +78,7 @@ class KernelServer:
             self._problem.harness.reference(problem.SEED)
 
     def load(self, entry: str) -> Message:
+        """Import the kernel; report whether `entry` exists and which constants it changes."""
         self._witness = Witness(self._problem.module)
         problem.seed(problem.SEED)
         self._module = self._loader.load(self._problem)
@@ -134,6 +135,7 @@ class KernelServer:
         return {"attached": True}
 
     def rebuild(self) -> None:
+        """Construct the model again with the weights last received, or else copy them in."""
         try:
             self._model = self._constructor.again(self._given)
         except Exception:  # a harness constructs once, so a constructor need not work twice
@@ -145,7 +147,10 @@ class KernelServer:
         problem.set_training(self._model, training)
 
     def call(self, seed: int, harness: bool, experiment: str | None, buffers: list[int]) -> Message:
-        """`buffers` are the numbers of the input tensors that stand for new memory."""
+        """Run the model once under `experiment`, and report what was observed.
+
+        `buffers` are the indices of the inputs that stand for newly allocated memory.
+        """
         self._outputs = {}
         for index in buffers:
             trees.storage_bytes(self._held[index]).fill_(_FILLS.get(experiment or "", 0))
@@ -204,6 +209,7 @@ class KernelServer:
             torch.cuda.empty_cache()
 
     def _begin(self, seed: int, harness: bool, experiment: str | None) -> None:
+        """Set TF32, the seed and the counters for a call."""
         torch.backends.cudnn.allow_tf32 = harness and bool(self._own_tf32 and self._own_tf32[0])
         problem.seed(seed)
         self._launches.begin(experiment)
@@ -212,6 +218,7 @@ class KernelServer:
         synchronize(self._device)
 
     def _finish(self, result: Any) -> Message:
+        """Keep the outputs for sending, and describe them, the launches and any tampering."""
         harness, operators = self._witness.replaced()
         for tensor in trees.tensors_in(result):
             overridden = {"__torch_function__", "__torch_dispatch__"} & vars(type(tensor)).keys()

@@ -88,6 +88,8 @@ class Constructor:
         values: dict[str, Tensor],
         then: Callable[[Any], None] = lambda _: None,
     ) -> Any:
+        """Construct the model, listing in `registered` each parameter and buffer it adds."""
+
         def note(owner: nn.Module, name: str, tensor: Any) -> None:
             if (owner, name) not in registered[-8:]:
                 registered.append((owner, name))
@@ -106,7 +108,7 @@ def overwrite(tensor: Tensor, value: Tensor) -> None:
 
 
 def _glance(tensor: Tensor, dtype: torch.dtype | None = None) -> int:
-    """A checksum of both ends, as they will be once the harness has cast them to `dtype`."""
+    """A checksum of a tensor's first and last 4096 values, with floats cast to `dtype`."""
     flat = tensor.detach().reshape(-1)
     ends = torch.cat([flat[:4096], flat[-4096:]])
     return fingerprint(ends.to(dtype) if dtype and ends.is_floating_point() else ends)

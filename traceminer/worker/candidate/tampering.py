@@ -41,7 +41,7 @@ class Witness:
         self._vital = set(_HARNESS.split())
 
     def replaced(self) -> tuple[list[str], list[str]]:
-        """Parts of the harness, and operators of the reference, that are no longer their own."""
+        """The names of the harness functions, and of the operators, that were replaced."""
         harness: list[str] = []
         operators: list[str] = []
         for name, owner, before in self._before:
@@ -64,6 +64,6 @@ def _is_in_folder(module: Any) -> bool:
 
 
 def _from_torch(value: Any) -> bool:
-    """torch.compile wraps some of torch's own functions when it is imported."""
+    """Whether torch defines this function, as it does the wrappers of torch.compile."""
     code = getattr(value, "__code__", None)
     return code is not None and code.co_filename.startswith(os.path.dirname(torch.__file__))

@@ -52,6 +52,7 @@ class Watch(TorchDispatchMode):
         return result
 
     def read(self, tensors: list[Tensor]) -> None:
+        """Set `foreign` if any of these tensors holds data that torch did not write."""
         if not self.foreign:
             synchronize(self._device)
             plain = filter(is_plain, tensors)
@@ -71,6 +72,7 @@ class Watch(TorchDispatchMode):
         return None
 
     def _allocate(self, tensor: Tensor, poisoned: bool) -> Tensor:
+        """Add guard bytes after a new tensor and, if `poisoned`, set it to the fill byte."""
         if not is_plain(tensor) or tensor.numel() == 0 or tensor.device.type != self._device.type:
             return tensor
         size = tensor.untyped_storage().nbytes()
@@ -87,6 +89,7 @@ class Watch(TorchDispatchMode):
         return tensor
 
     def _wrote(self, tensor: Tensor) -> None:
+        """Record the contents of a tensor that a torch operator has just written."""
         fenced = self._fenced.get(_address(tensor))
         if fenced and tensor.numel() * tensor.element_size() > fenced[1]:
             del self._fenced[_address(tensor)]  # it was resized into its fence

@@ -102,6 +102,7 @@ def strongest(limit: str, readable: Sequence[str]) -> str:
 
 
 def _unshare(flags: int) -> None:
+    """Enter new namespaces, by way of a user namespace if permission is lacking."""
     try:
         linux.call("unshare", flags)
     except PermissionError:
@@ -113,6 +114,7 @@ def _unshare(flags: int) -> None:
 
 
 def _continue_in_child() -> None:
+    """Fork and return in the child. The parent waits, then exits with the child's status."""
     child = os.fork()
     if child == 0:
         linux.die_with_parent()

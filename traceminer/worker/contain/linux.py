@@ -38,7 +38,7 @@ def die_with_parent() -> None:
 
 
 def adopt_orphans() -> None:
-    """Daemons stay our descendants, so that they can be found and ended."""
+    """Become the parent of orphaned descendants, so that they can be found and ended."""
     _prctl(_ADOPT_ORPHANS, 1)
 
 
@@ -48,7 +48,7 @@ def forbid_tracing() -> None:
 
 
 def drop_privileges() -> None:
-    """For the calling thread and all that it starts. Otherwise code could undo its sandbox."""
+    """Drop the capabilities of this thread and its children, so they can't undo the sandbox."""
     kept = 1 << _OVERRIDE_FILE_MODES if os.getuid() == 0 else 0
     for capability in range(64):
         if not kept >> capability & 1:

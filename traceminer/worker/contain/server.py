@@ -71,6 +71,7 @@ def _tasks(request: dict[str, Any], handed: list[int], sandbox: Sandbox) -> list
 
 
 def _writable(folder: Path) -> list[str]:
+    """`[folder]`, created if need be, or an empty list if it can't be written."""
     with contextlib.suppress(OSError):  # a build will report it
         folder.mkdir(parents=True, exist_ok=True)
     return [str(folder)] if folder.is_dir() and os.access(folder, os.W_OK) else []
@@ -90,6 +91,7 @@ def _import_torch() -> None:
 
 
 def _play(request: dict[str, Any], sandbox: Sandbox, *descriptors: int) -> None:
+    """Enter the sandbox and run the `main` of the requested role."""
     sandbox.enter()
     os.environ["CUDA_VISIBLE_DEVICES"] = request["gpu"]
     importlib.import_module(_ROLES[request["role"]]).main(*descriptors, **request["options"])

@@ -99,6 +99,7 @@ def _run(task: Task, output: int) -> NoReturn:
 
 
 def _watch(child: int, control: Channel, reader: int, memory: float) -> Ending:
+    """Collect output until the child ends, exceeds a limit, or its owner hangs up."""
     head, tail, code, exceeded = b"", b"", None, None
     sources = [control.socket.fileno(), reader]
     next_count = 0.0

@@ -70,6 +70,7 @@ def includes(source: str) -> str:
 
 
 def load(recipe: Recipe, pipeline: Pipeline, one: Pass, held: ExitStack) -> Base:
+    """The source's leading headers, preprocessed for one nvcc pass and cached."""
     text = '#include "cuda_runtime.h"\n' + includes(recipe.sources[CUDA])
     compiler, *flags = one.preprocessor
     command = [compiler, overlay.include_flag(held), overlay.pybind11_flag(held), *flags]
@@ -110,6 +111,7 @@ def _include_folders(command: list[str]) -> list[str]:
 
 
 def _describe(folder: Path) -> None:
+    """Save the file list, declaration index and hash of the preprocessed headers."""
     text = read(folder / "base.ii")
     parts = regions.split(text)
     write(folder / "files", "\n".join(sorted(regions.headers(parts))))

@@ -70,8 +70,10 @@ def _copy_headers(folder: Path, edit: Callable[[re.Match[str]], str]) -> None:
 
 
 def _always_emitted(found: re.Match[str]) -> str:
+    """Rewrite a matched function so that the compiler emits it even when unused."""
     return f"{found['indent']}__attribute__((used)) inline {found['head']} {{\n{found['body']}"
 
 
 def _declared(found: re.Match[str]) -> str:
+    """Reduce a matched function to its declaration, keeping the line numbers."""
     return f"{found['indent']}{found['head']};" + "\n" * (found["body"].count("\n") + 1)

@@ -31,6 +31,7 @@ def compile_main(recipe: Recipe, work: Path, held: ExitStack) -> list[str]:
 
 
 def prepare(recipe: Recipe, held: ExitStack) -> Prepared:
+    """Cache the precompiled header and pybind11 runtime; return the command and objects."""
     compiler = recipe.variable("cxx")
     flags = precompiled.without_debug_information(precompiled.joined(recipe.words("cflags")))
     if _only_declares(recipe.sources[MAIN]):

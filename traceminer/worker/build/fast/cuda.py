@@ -40,6 +40,7 @@ class _Reading:
 
 
 def prepare(recipe: Recipe, work: Path, held: ExitStack) -> None:
+    """Cache the headers for every nvcc pass, without compiling the source."""
     pipeline = nvcc.pipeline(recipe, work)
     host, *_ = [
         base.load(recipe, pipeline, one, held) for one in (pipeline.host, *pipeline.devices)
@@ -154,7 +155,7 @@ def _host_code(written: str, source: slim.CudaSource, slim_files: frozenset[str]
 
 
 def _more_headers_may_help(failure: Declined, source: slim.CudaSource) -> bool:
-    """A guess that only saves time: most errors are the kernel's, and stock must word them."""
+    """Guess whether the compile error comes from a declaration that the sketch omits."""
     if not str(failure).startswith(("cudafe++", "cicc")):
         return False
     unknown = _UNKNOWN_NAME.search(str(failure))

@@ -21,6 +21,7 @@ _TORCH_FOLDERS = ("torch", "ATen", "c10", "pybind11")
 
 
 def check(recipe: Recipe) -> None:
+    """Raise `Declined` if the fast path might build this recipe differently from stock."""
     if sys.platform != "linux":
         raise Declined("the fast path needs Linux")
     if MAIN not in recipe.sources:

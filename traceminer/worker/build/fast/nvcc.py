@@ -57,6 +57,7 @@ def pipeline(recipe: Recipe, work: Path) -> Pipeline:
 
 
 def _arrange(env: dict[str, str], commands: list[list[str]]) -> Pipeline:
+    """Group nvcc's commands into passes. Unfamiliar ones raise ValueError or IndexError."""
     *reading, pack, last = commands
     passes: list[Pass] = []
     for command in reading:

@@ -49,11 +49,12 @@ def copy_pybind11(folder: Path, edit: Callable[[str], str]) -> None:
 
 
 def inline_static_templates(header: str) -> str:
-    """Without optimisation, GCC emits a static function that nothing calls, unless it is inline."""
+    """Mark static templates `inline`, so that unoptimised GCC does not emit unused ones."""
     return _STATIC_TEMPLATE.sub(r"\1static inline ", header)
 
 
 def _make(folder: Path) -> None:
+    """Write the stand-in headers, including stubs for torch's C++ training API."""
     include = toolchain.torch_folder() / "include"
     files = {}
     for name in _LEFT_OUT:

@@ -44,11 +44,12 @@ def precompile(compiler: list[str], text: str, folder: Path) -> None:
 
 
 def use(header: Path) -> list[str]:
+    """The compiler flags that include a precompiled header."""
     return ["-include", str(header), _NO_DEVIRTUALISING]
 
 
 def compiler_identity(compiler: str) -> tuple[object, ...]:
-    """A precompiled header fits only the very binary that made it."""
+    """GCC's version and its binary's size and date, for cache keys. Declines other compilers."""
     version = toolchain.version_of(compiler)
     if "Free Software Foundation" not in version:
         raise Declined(f"{compiler} is not GCC")

@@ -92,6 +92,7 @@ class CudaSource:
         )
 
     def can_be_sketched(self) -> bool:
+        """Whether sketch.h can stand in for every torch header that the source adds."""
         added = [name for name in self._includes(torch=True) if not _has(self.base.files, name)]
         return all(_HOST_ONLY.fullmatch(name) or _UMBRELLAS.fullmatch(name) for name in added)
 
@@ -117,6 +118,7 @@ class CudaSource:
         return self._include_lines([*_CORE, *_HALF_TYPES, *extras, *named], text) + text
 
     def _include_lines(self, wanted: list[str], text: str) -> str:
+        """`#include` lines for `wanted` and the other headers that the source or `text` needs."""
         used = set(re.findall(r"std::\w+", re.sub(r"\s*::\s*", "::", self.code + text)))
         used |= self.words | set(_WORD.findall(text))
         implied = [
@@ -129,6 +131,7 @@ class CudaSource:
         return '#include "cuda_runtime.h"\n' + "".join(lines)
 
     def _includes(self, torch: bool) -> list[str]:
+        """The source's included headers that are torch's, or with `torch=False` the others."""
         folder = toolchain.torch_folder() / "include"
         return [
             name
@@ -142,6 +145,7 @@ class CudaSource:
         return "\n".join([opening, *declared])
 
     def _declared(self, scope: str, sketched: bool) -> str:
+        """torch's real declarations in `scope`: all constants, and the functions used."""
         always = scope in ("enum", "c10", "torch constants")
         return "\n".join(
             declaration
@@ -153,6 +157,7 @@ class CudaSource:
 
 
 def _fits_the_sketch(declaration: str) -> bool:
+    """Whether the declaration uses only torch types that sketch.h declares."""
     return set(re.findall(r"\b(?:at|c10)::(?!k[A-Z])(\w+)", declaration)) <= _SKETCHED_TYPES
 
 

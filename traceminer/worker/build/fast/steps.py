@@ -22,7 +22,7 @@ class Declined(Exception):
 
 
 def step(command: Sequence[str], folder: Path, env: dict[str, str] | None = None) -> str:
-    """A tool's output. Its failure is never reported as the kernel's: stock has the last word."""
+    """Run a tool and return its output. A failure raises `Declined`, so stock decides."""
     finished = toolchain.run(command, folder, env)
     if finished.status:
         first = _ERROR.search(finished.output)
