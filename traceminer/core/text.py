@@ -25,11 +25,12 @@ def one_line(text: str, limit: int) -> str:
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun, as in "1 file" or "1,200 files"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def read_text(path: Path, what: str) -> str:
-    """A file that the user named, or an error that says which and why."""
+    """Read a UTF-8 or UTF-16 file. `what` names the kind of file in the error for the user."""
     try:
         data = path.read_bytes()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")

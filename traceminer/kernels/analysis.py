@@ -36,7 +36,10 @@ def _analyse(code: str, damage: Damage | None) -> Kernel:
 
 
 def _readings(code: str) -> list[str]:
-    """What collapsed source may have been, likeliest first, with any slip left in place."""
+    """Possible originals of source whose indentation was collapsed, likeliest first.
+
+    A fence or prose around the code is left in place.
+    """
     if parse(code).tree or not is_python(code):
         return [code]
     if readings := restore_indentation(code):

@@ -48,12 +48,13 @@ def extract(transcript: Transcript) -> Extraction:
 
 
 def _text_key(version: KernelVersion, transcript: Transcript) -> str:
-    """Equal for two copies of a source that differ only as the log's own copies do."""
+    """A key for finding duplicates. It ignores spacing if the log collapsed whitespace."""
     code = version.kernel.code
     return " ".join(code.split()) if transcript.whitespace_collapsed else code.strip()
 
 
 def _position(version: KernelVersion) -> tuple[float, int]:
+    """A sort key: the turn, then the order within the turn."""
     unnumbered = math.inf if version.origin in ("file", "final") else -math.inf
     turn = unnumbered if version.turn_index is None else version.turn_index
     return turn, _ORDER_IN_TURN[version.origin]
@@ -68,6 +69,7 @@ def _file_versions(transcript: Transcript) -> Iterator[KernelVersion]:
 
 
 def _message_versions(transcript: Transcript) -> Iterator[KernelVersion]:
+    """The kernels in the model's fenced blocks, except sketches and copies from the prompt."""
     prompts = [transcript.reference or ""]
     truncated = {turn.index for turn in transcript.turns if turn.truncated}
     for message in transcript.messages:
@@ -89,7 +91,7 @@ def _message_versions(transcript: Transcript) -> Iterator[KernelVersion]:
 
 
 def _is_kernel(block: Block) -> bool:
-    """A whole file, as opposed to a snippet or a sketch with parts left out."""
+    """Whether the block is a whole kernel file, not a snippet or a sketch with parts left out."""
     text = block.text
     if block.label in PYTHON_LABELS and _IMPORT.search(text):
         builds = "load_inline(" in text and ("__global__" in text or "Tensor " in text)
@@ -103,6 +105,7 @@ def _is_kernel(block: Block) -> bool:
 
 
 def _leaves_parts_out(text: str) -> bool:
+    """Whether `...` stands in for code or arguments."""
     for found in _ELIDED_ARGUMENTS.finditer(text):
         line = text[max(0, found.start() - 200) : found.start() + 1].rpartition("\n")[2]
         if not _REMARK.search(line):

@@ -39,6 +39,7 @@ def locate(code: str, diagnostic: str) -> int | None:
 
 
 def _native_line(code: str, text: str, place: re.Match[str]) -> int | None:
+    """The line of `code` for one location in a C++ or CUDA compiler's output."""
     stem = _FILE_NAME.search(text[max(0, place.start() - 100) : place.start()])
     file = (stem[0] if stem else "") + re.split(r"[(:]", place[0], maxsplit=1)[0]
     number = int(place[1] or place[2])
@@ -65,6 +66,7 @@ def _native_line(code: str, text: str, place: re.Match[str]) -> int | None:
 def _extension_line(
     code: str, extension: Extension, file: str, number: int, echo: str | None, message: str
 ) -> int | None:
+    """The line of `code` that became line `number` of the generated main.cpp or cuda.cu."""
     unit = extension.cpp if file == "main.cpp" else extension.cuda
     if unit is None or not unit.text:
         return None
@@ -98,6 +100,7 @@ def _shares_start(lines: list[str], index: int, echo: str) -> bool:
 
 
 def _source_line(code: str, unit: Unit, lines: list[str], index: int) -> int | None:
+    """The line of `code` that holds line `index` (from 0) of the unit's text."""
     return line_in_source(code, unit, sum(map(len, lines[:index])) + index)
 
 
@@ -115,6 +118,7 @@ def _echo(after: str) -> str | None:
 
 
 def _confirmed(lines: list[str], number: int, echo: str) -> int | None:
+    """`number` if that line matches the echoed source, else the only line that does."""
     return number if _is_line(lines, number, echo) else _only_line(lines, echo)
 
 
@@ -127,11 +131,12 @@ def _within(lines: list[str], number: int) -> int | None:
 
 
 def _only_line(lines: list[str], echo: str) -> int | None:
+    """The number of the line that matches the echoed source, if exactly one does."""
     wanted = _squeezed(echo)
     found = [number for number, line in enumerate(lines, 1) if _squeezed(line) == wanted]
     return found[0] if wanted and len(found) == 1 else None
 
 
 def _squeezed(line: str) -> str:
-    """Compilers drop comments and respace what they echo."""
+    """The line without whitespace and its `//` comment, which compilers change in an echo."""
     return "".join(line.partition("//")[0].split())

@@ -71,7 +71,7 @@ class ProblemLibrary:
         return ProblemMatch(note="no problem fits by level and number, by name or by signature")
 
     def _named(self, name: str, transcript: Transcript) -> list[Problem]:
-        """Numbers change between releases of a benchmark, so the name alone will do."""
+        """The problems of this name, whatever their number, which changes between releases."""
         named = self._by_name.get(name, [])
         return [problem for problem in named if not _contradicts(problem, transcript, None, name)]
 
@@ -82,6 +82,7 @@ class ProblemLibrary:
 
 
 def _logged_problem(transcript: Transcript) -> tuple[str | None, str]:
+    """The problem's number and normalised name, as far as the log gives them."""
     problem = transcript.problem or ""
     if problem.isdecimal():
         name = _plain(transcript.problem_name)
@@ -90,18 +91,19 @@ def _logged_problem(transcript: Transcript) -> tuple[str | None, str]:
 
 
 def _plain(name: str | None) -> str:
-    """`12_Gemm_ReLU_.py` and `gemm-relu` are one name."""
+    """Normalise a name, so that `12_Gemm_ReLU_.py` and `gemm-relu` are equal."""
     stem = (name or "").rpartition("/")[2].removesuffix(".py")
     return re.sub(r"^\d++_|[\W_]", "", stem).lower()
 
 
 def _names(problem: Problem) -> set[str]:
-    """A problem that is a folder goes by the folder's name as well as by its own."""
+    """A problem's normalised names: its own, and its folder's if it is a folder."""
     is_folder = problem.path and not PurePath(problem.path).suffix
     return {_plain(problem.name), _plain(problem.path if is_folder else problem.name)}
 
 
 def _contradicts(problem: Problem, transcript: Transcript, number: str | None, name: str) -> bool:
+    """Whether the problem's level, variant, number or name differs from one that the log gives."""
     pairs = [
         (problem.level, transcript.level),
         (problem.variant, transcript.variant),
@@ -115,7 +117,10 @@ def _contradicts(problem: Problem, transcript: Transcript, number: str | None, n
 def _narrowed(
     problems: list[Problem], transcript: Transcript, extraction: Extraction
 ) -> list[Problem]:
-    """Of the candidates, those of the logged variant, then those that the kernels fit."""
+    """Keep the problems of the logged variant, then those whose signature a kernel fits.
+
+    A filter that would leave none is skipped.
+    """
     if transcript.variant:
         problems = [p for p in problems if p.variant == transcript.variant] or problems
     if len(problems := _distinct(problems)) == 1:
@@ -141,7 +146,7 @@ def _kernel_signatures(extraction: Extraction) -> set[Signature]:
 
 
 def _distinct(problems: list[Problem]) -> list[Problem]:
-    """Copies of one file are one problem."""
+    """The first problem of each distinct source."""
     by_code: dict[str, Problem] = {}
     for problem in problems:
         by_code.setdefault(problem.code, problem)
@@ -149,6 +154,7 @@ def _distinct(problems: list[Problem]) -> list[Problem]:
 
 
 def _several(problems: list[Problem]) -> ProblemMatch:
+    """No match, with a note that lists the problems that fit."""
     return ProblemMatch(note=f"{len(problems)} problems fit: {_listed(problems)}")
 
 

@@ -94,6 +94,7 @@ class ProblemReader:
     def _walk(
         self, root: Path, errors: dict[Path, ProblemError]
     ) -> Iterator[tuple[Path, ProblemSpec]]:
+        """Yield each problem under `root` with its path. Malformed ones go into `errors`."""
         visited: set[str] = set()
         for parent, folders, names in os.walk(root, followlinks=True):
             if (real := os.path.realpath(parent)) in visited:
@@ -160,6 +161,7 @@ def folder_files(code: str) -> dict[str, str] | None:
 
 
 def _exported(folder: Location) -> tuple[ProblemFormat, ProblemSpec]:
+    """Read back a problem folder that `export kernels` wrote."""
     manifest = folder.json(_EXPORTED)
     files = {}
     for name in manifest.get("files").elements():
@@ -182,6 +184,7 @@ def _exported(folder: Location) -> tuple[ProblemFormat, ProblemSpec]:
 
 
 def _user_format(file: Path) -> tuple[ProblemFormat, str | None]:
+    """Run a user's format file, and return it as a module with its source."""
     source, module = read_text(file, "problem format"), ModuleType(file.stem)
     vars(module).update(NAME=file.stem, SOLUTIONS=(), __file__=str(file))
     try:

@@ -39,7 +39,7 @@ class Signature:
 
 
 def signature_of(code: str, class_name: str) -> Signature | None:
-    """None when `code` does not parse or has no such class."""
+    """The signature of a class; None when `code` does not parse or has no such class."""
     outline = outline_of(code)
     if outline is None or class_name not in outline.classes:
         return None
@@ -67,6 +67,10 @@ def _parameters(method: Function | None) -> tuple[str, ...]:
 
 
 def _layer(outline: Outline, node: ast.expr, *, containers: bool = False) -> str | None:
+    """The kind of torch.nn layer that `node` constructs, if it holds weights.
+
+    With `containers`, `Sequential` and the like count too.
+    """
     if not isinstance(node, ast.Call) or not outline.full_name(node.func).startswith("torch.nn."):
         return None
     kind = last_name(node.func)

@@ -26,7 +26,7 @@ _CARET = re.compile(r"^ *+\^", re.M)
 
 
 def triton_line(code: str, text: str) -> int | None:
-    """Triton numbers lines from the function's `def`, and prints them down to the faulty one."""
+    """The line of `code` that a Triton error is about, found by the source above its caret."""
     headers = list(_TRITON.finditer(text))[:MAX_TRITON_ERRORS]
     lines = source_lines(code) if headers else []
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
@@ -43,7 +43,7 @@ def triton_line(code: str, text: str) -> int | None:
 
 
 def python_line(code: str, text: str) -> int | None:
-    """The innermost frame that is in the kernel."""
+    """The line of `code` for the traceback's innermost frame in the kernel, or a syntax error."""
     if (outline := outline_of(code)) is None:
         return parse(code).line if _SYNTAX.search(text) else None
     frames = list(_FRAME.finditer(text))
@@ -62,7 +62,10 @@ def python_line(code: str, text: str) -> int | None:
 def _executed_line(
     outline: Outline, lines: list[str], frames: list[re.Match[str]], text: str
 ) -> int | None:
-    """Source run by `exec` is not echoed, so each frame must land in the function that it names."""
+    """The failing line of source run by `exec`, whose frames echo no source.
+
+    It tries each of `_SHIFTS`, and needs every frame to land in the function that it names.
+    """
     running = {name: _running_lines(outline, name) for name in {f["function"] for f in frames}}
     candidates = [
         int(frames[-1]["line"]) - shift
@@ -92,4 +95,5 @@ def _running_lines(outline: Outline, function: str | None) -> set[int]:
 
 
 def _is_inert(node: ast.expr | ast.stmt, root: ast.AST) -> bool:
+    """Whether the node is a constant, or lies above the body of `root`, as a decorator does."""
     return isinstance(node, ast.Constant) or node.lineno < getattr(root, "body", [node])[0].lineno

@@ -36,6 +36,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 def capacity(resource: str) -> int:
+    """The cluster's total of a resource such as "CPU", whether in use or not."""
     import ray
 
     return int(ray.cluster_resources().get(resource, 0))

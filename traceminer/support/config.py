@@ -33,11 +33,13 @@ def report_folder(given: PathLike | None) -> Path:
 
 
 def optional_path(name: str, given: PathLike | None) -> Path | None:
+    """The given path, else the setting `name`, else None."""
     value = given or text(name)
     return Path(value) if value else None
 
 
 def lock_wait() -> float:
+    """How many seconds to wait for a locked database."""
     return number("lock_wait")
 
 

@@ -91,7 +91,7 @@ class Masker:
         )
 
     def _mask_own_home(self, text: str) -> str:
-        """Clusters keep homes in places that no pattern knows."""
+        """Replace this user's home folder with `~`. On a cluster it may fit no known pattern."""
         home = os.path.expanduser("~")
         if len(home) < 4 or home not in text:
             return text
@@ -113,6 +113,7 @@ def _last_groups(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
 
 
 def _mask_spans(text: str, spans: Iterable[Span], masked: set[str]) -> str:
+    """Replace each span with `MASK`, keeping its line breaks, and add its text to `masked`."""
     pieces, done = [], 0
     for start, end in spans:
         if (value := text[start:end]).strip() != MASK:

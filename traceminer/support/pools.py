@@ -36,6 +36,7 @@ class Pool(Protocol):
 
 @contextmanager
 def open_pool(jobs: int | None, ray: str | None) -> Iterator[Pool]:
+    """A pool on the Ray cluster at the address `ray`, or else of `jobs` local processes."""
     if ray:
         with connected(ray):
             yield RayPool()
@@ -154,6 +155,7 @@ class LocalPool:
 
 
 def _start_worker(parent: int) -> None:
+    """Set up a worker process: it ignores Ctrl-C, and exits when its parent does."""
     import gc
     import signal
 

@@ -45,7 +45,7 @@ _VARIABLE = re.compile(r"(?:[A-Za-z]+_)*(?i:password|passwd|pwd?|key|token|secre
 
 
 def named_secrets(text: str) -> Iterator[Span]:
-    """The spans of `text` that hold such values, in order."""
+    """The spans of likely secrets that follow a name such as `password` or `key`, in order."""
     position = 0
     while found := _NAMED.search(text, position):
         position = found.end("word")

@@ -190,5 +190,6 @@ def _meaning(category: str, cause: str | None) -> str:
 
 
 def _readable(value: str) -> str:
+    """A value for a sentence: a large or hexadecimal number as `65,536`, else one short line."""
     is_size = re.fullmatch(r"0x[\da-f]{1,16}|[1-9]\d{4,18}", value)
     return f"{int(value, 0):,}" if is_size else one_line(value, 80)

@@ -101,6 +101,7 @@ def _echoed(diagnostic: Diagnostic | None) -> str:
 
 
 def _signature(found: Classification) -> str:
+    """The masked message by which errors of one kind are grouped."""
     masked = mask(found.message)
     if not masked:
         return "no diagnostic"
@@ -114,6 +115,7 @@ def line_at(text: str, position: int) -> str:
 
 
 def _by_diagnostic(diagnostic: Diagnostic, output: Output) -> Classification | None:
+    """Classify by one diagnostic. None for a plain message that no rule matches."""
     said = f"{diagnostic.line}\n{diagnostic.source}".rstrip()
     # A bare key or an empty message means nothing without its exception's type.
     message = diagnostic.message if " " in diagnostic.message else diagnostic.line
@@ -152,6 +154,7 @@ def _first_rule(kind: str, said: str, line_end: int) -> Rule | None:
 
 
 def _by_any_line(output: Output, built: bool | None) -> Classification:
+    """Classify by searching all lines, for an output whose diagnostic settled nothing."""
     if found := _scan(builtin.BY_KIND["message"], output.lines):
         return found
     details = [line for line in output.lines if not _HEADLINE.search(line)]
@@ -171,18 +174,20 @@ def _by_any_line(output: Output, built: bool | None) -> Classification:
 
 
 def _cut_traceback(output: Output) -> Classification:
-    """Stack frames without their exception still show how far the kernel got."""
+    """Classify a traceback that ends before its exception, by where its frames are."""
     in_triton = "triton/compiler/" in output.frames or "in _do_compile" in output.frames
     rule = Rule("compile_error" if in_triton else "runtime_exception", "traceback_cut", "")
     return _classified(rule, _CUT_TRACEBACK, "traceback cut short")
 
 
 def _most_telling(lines: list[str]) -> str:
+    """The first line with a word such as "error", else the last. Bare verdicts are skipped."""
     said = [line for line in lines if not _BARE.fullmatch(line)]
     return next((line for line in said if _TROUBLE.search(line)), said[-1] if said else "")
 
 
 def _scan(rules: Iterable[Rule], lines: Iterable[str]) -> Classification | None:
+    """Classify by the first rule that matches in `lines`, ignoring negated matches."""
     text = "\n".join(lines)
     if len(text) > 2 * _SCANNED:  # verdicts and last words stand at either end
         text = f"{text[:_SCANNED]}\n{text[-_SCANNED:]}"
@@ -194,6 +199,7 @@ def _scan(rules: Iterable[Rule], lines: Iterable[str]) -> Classification | None:
 
 
 def _is_denied(match: re.Match[str]) -> bool:
+    """Whether the match is negated, as in "No NaNs detected" or "Timed out: False"."""
     text, (start, end) = match.string, match.span()
     before = _DENIED_BEFORE.search(text, max(0, start - len("without ")), start)
     return bool(before or _DENIED_AFTER.match(text, end))
@@ -206,6 +212,7 @@ def _classified(rule: Rule, evidence: str, message: str) -> Classification:
 
 
 def _recast(found: Classification, category: str, cause: str | None = None) -> Classification:
+    """The same evidence and message under another category and cause."""
     return _classified(Rule(category, cause, ""), found.evidence, found.message)
 
 
@@ -243,7 +250,7 @@ def _with_context(
 
 
 def _given_none(output: Output) -> str | None:
-    """The extension's function that got None, such as an absent bias, and takes none."""
+    """The name of the extension's function, if it was passed None and accepts no None."""
     signatures, _, given = "\n".join(output.lines).partition("Invoked with: ")
     name = re.search(r"\b(\w+)\(\): incompatible function arguments", signatures)
     takes_none = re.search(r"Optional\[|\| None", signatures)
@@ -253,6 +260,7 @@ def _given_none(output: Output) -> str | None:
 def _with_difference(
     found: Classification, output: Output, tolerance: float | None
 ) -> Classification:
+    """Refine a `wrong_values` classification by the error figures in the output."""
     difference = largest_difference(output.lines)
     evidence, largest = found.evidence, difference.largest if difference else None
     if difference and difference.line not in evidence and evidence not in difference.line:

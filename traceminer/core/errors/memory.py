@@ -49,10 +49,12 @@ def _shown(size: float) -> str:
 
 
 def _in_harness(frames: str) -> bool:
+    """Whether the traceback is in KernelBench's correctness check, outside the kernel's call."""
     return "run_and_check_correctness" in frames and "model_new(" not in frames
 
 
 def _size(pattern: str, message: str) -> float | None:
+    """The size that `pattern` captures, in bytes."""
     match = re.search(pattern, message)
     try:
         return float(match[1]) * _BYTES[match[2]] if match else None

@@ -38,6 +38,7 @@ def largest_difference(lines: Sequence[str]) -> Difference | None:
 
 
 def _reported(pattern: re.Pattern[str], lines: Sequence[str]) -> list[Difference]:
+    """Every number that `pattern` captures, each with its line."""
     return [
         Difference(float(number), line)
         for line in lines
@@ -82,6 +83,7 @@ def explain_values(
 
 
 def _by_spread(largest: float, lowest_mean: float, mean: float) -> tuple[str | None, str]:
+    """The cause and explanation of a mismatch, from how the mean error compares to the largest."""
     means = f"{mean:.3g}" if lowest_mean > 0.9 * mean else f"{lowest_mean:.3g} to {mean:.3g}"
     figures = f"largest error {largest:.3g}, mean {means}"
     if lowest_mean > 0.98 * largest:

@@ -148,5 +148,5 @@ def _ends(result: str | None) -> str:
 
 
 def _plain(text: str) -> str:
-    """Without a terminal's colours and carriage returns."""
+    """`text` without colour codes, CRLF line ends and non-breaking spaces."""
     return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\u00a0", " ")

@@ -105,6 +105,7 @@ def parse_output(text: str) -> Output:
 
 
 def _is_echo(stripped: str, indent: int, frame_indent: int) -> bool:
+    """Whether a line is the source that a traceback prints under a stack frame."""
     # Copied text can lose its indentation, so equal depth needs a look at the line itself.
     if indent == frame_indent:
         return indent <= 1 and ": " not in stripped and not _EXCEPTION.match(stripped)
@@ -112,6 +113,10 @@ def _is_echo(stripped: str, indent: int, frame_indent: int) -> bool:
 
 
 def _split(text: str) -> list[str]:
+    """The output's lines, without colours and rank prefixes.
+
+    From the middle of a long output, only lines that look like errors are kept.
+    """
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     if text.count("\\n") > text.count("\n"):  # the output was printed as JSON or as a repr
@@ -144,6 +149,7 @@ def _is_telling(line: str) -> bool:
 
 
 def _shorten(line: str) -> str:
+    """Cut a long line to the limit, keeping the part around a late `: error`."""
     if len(line) <= _LINE_LIMIT:
         return line
     # When line breaks were lost, the diagnostic sits somewhere after a long command.
@@ -152,6 +158,7 @@ def _shorten(line: str) -> str:
 
 
 def _from_toolchain(raw: list[str]) -> Diagnostic | None:
+    """The first compiler or linker error, or else the linker's summary of its failure."""
     summary = None
     for index, line in enumerate(raw):
         if ("error" in line or "fatal" in line) and (match := _COMPILER.search(line)):
@@ -187,6 +194,7 @@ def _from_field(lines: list[str], raised: list[Diagnostic]) -> Diagnostic | None
 
 
 def _exceptions(lines: list[str]) -> list[Diagnostic]:
+    """The exceptions printed in `lines`, except those that only wrap another failure."""
     raised = (found for line in lines if (found := _exception(line)))
     return [found for found in raised if not _WRAPPER.search(found.exception or "")]
 
@@ -224,6 +232,7 @@ def _exception(line: str) -> Diagnostic | None:
 
 
 def _field(line: str) -> Diagnostic | None:
+    """The diagnostic in a line such as `runtime_error: ...`; None if it is absent or empty."""
     match = _FIELD.match(line) or _NESTED_FIELD.search(line)
     if match is None or match[2].rstrip(",}") in ("None", "null", '""'):
         return None

@@ -42,6 +42,7 @@ _MANIFEST = "traceminer.json"
 
 
 def to_text(problem: ProblemSpec) -> str:
+    """The problem as one text: its source for KernelBench, else its files and a manifest."""
     if problem == kernelbench.spec_of(problem.reference):
         return problem.reference
     manifest = {key: value for key, value in asdict(problem).items() if key != "files"}

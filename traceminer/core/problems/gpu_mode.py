@@ -72,7 +72,10 @@ class _GpuMode(Harness):
         return function
 
     def check(self, inputs: list[Any], expected: Any, got: Any) -> str | None:
-        """Newer tasks answer `(passed, message)`, older ones with a message that is empty."""
+        """Run the task's own checker, and return its message if it rejects the output.
+
+        Newer tasks return `(passed, message)`; older ones a message, which is empty on a pass.
+        """
         answer = self.module.check_implementation(inputs[0], got)
         passed, message = (
             answer

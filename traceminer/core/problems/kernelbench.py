@@ -63,6 +63,7 @@ class ModuleHarness(Harness):
         return self.construct(entry, SEED) if isinstance(entry, type) else entry
 
     def construct(self, model_class: type, seed: int) -> Function:
+        """Build the model on the device from `get_init_inputs`, with weights drawn from `seed`."""
         self.runtime.seed(SEED)
         arguments = self.runtime.place(list(getattr(self.module, "get_init_inputs", list)()))
         self.runtime.seed(seed)
@@ -82,7 +83,7 @@ class _KernelBench(ModuleHarness):
         return [int(draw) for draw in draws]
 
     def load(self, files: Mapping[str, str], backend: str | None) -> Any:
-        """The harness runs a CUDA kernel among the reference's names, and a Triton one alone."""
+        """Import the kernel. It sees the reference's names, except in Triton, TileLang or CuTe."""
         names = {"torch": self.torch, "nn": self.torch.nn} | vars(self.module)
         names.pop(ENTRY, None)
         return self.runtime.execute(next(iter(files)), {} if backend in _IN_OWN_MODULE else names)

@@ -74,7 +74,7 @@ class Location:
         return (self.folder / name).is_file()
 
     def means(self, *names: str) -> bool:
-        """Whether this is one of these files, or a folder that holds one."""
+        """Whether `path` has one of these names, or is a folder that holds such a file."""
         return any(map(self.has, names)) if self.path.is_dir() else self.path.name in names
 
     def text(self, name: str) -> str:
@@ -105,6 +105,7 @@ class Location:
 
 
 def require_python(source: Field, *required: str) -> None:
+    """Raise `ProblemError` unless the source parses and mentions each required name."""
     try:
         ast.parse(source.of(str))
     except (SyntaxError, ValueError, RecursionError) as error:

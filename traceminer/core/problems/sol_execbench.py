@@ -82,6 +82,7 @@ def read_solution(location: Location) -> dict[str, str] | None:
 
 
 def solution_files(solution: Field, beside: Location | None = None) -> dict[str, str]:
+    """A solution's sources by path, entry file first, and then its spec as `solution.json`."""
     files = {}
     for source in solution.get("sources").elements():
         path = source.get("path")
@@ -98,6 +99,7 @@ def solution_files(solution: Field, beside: Location | None = None) -> dict[str,
 
 
 def declared_entry(files: Mapping[str, str]) -> str | None:
+    """The function in the spec's `entry_point`, which is written `file::function`."""
     return str(_spec_in(files).get("entry_point", "")).partition("::")[2] or None
 
 
@@ -180,7 +182,10 @@ class _SolExecBench(Harness):
         return call
 
     def _passes_destinations(self, entry: Function) -> bool:
-        """A bare file has no spec to say, so its function's parameters do."""
+        """Whether the kernel takes its output tensors as extra arguments.
+
+        The spec says so; without one, the number of required parameters decides.
+        """
         if self._spec:
             return bool(self._spec.get("destination_passing_style", True))
         parameters = inspect.signature(entry).parameters.values()
@@ -210,6 +215,7 @@ class _SolExecBench(Harness):
         return None
 
     def _compare(self, want: Any, have: Any) -> str | None:
+        """Why `have` fails against `want`, as the end of a sentence; None if it passes."""
         limits = self.size.extra["tolerance"]
         absolute, relative = limits["max_atol"], limits["max_rtol"]
         if limits["allow_negative_inf"]:

@@ -54,7 +54,7 @@ def read_workload(definition: Field, workload: Field, location: Location) -> dic
 
 
 def shape_of(tensor: Mapping[str, Any], axes: Mapping[str, int]) -> list[int] | None:
-    """None for a Python scalar."""
+    """The tensor's shape with axis names replaced by sizes; None for a Python scalar."""
     shape = tensor.get("shape")
     return shape and [axes[dim] if dim in axes else int(dim) for dim in shape]
 
@@ -65,6 +65,8 @@ def dtype_of(tensor: Mapping[str, Any], torch: Any) -> Any:
 
 
 def _evaluated(expression: Field, axes: Mapping[str, int]) -> int:
+    """The value of an arithmetic expression over the axes, worked out without `eval`."""
+
     def value(node: ast.expr) -> Any:
         match node:
             case ast.Constant(int() | float() as number):
@@ -84,6 +86,7 @@ def _evaluated(expression: Field, axes: Mapping[str, int]) -> int:
 
 
 def _source(how: Field, definition: Field, location: Location) -> dict[str, Any]:
+    """Where one input comes from: random, scalar, custom or a safetensors file."""
     kind = how.get("type")
     if kind.value == "scalar":
         return {"type": "scalar", "value": how.get("value").of(float, bool)}
@@ -167,7 +170,7 @@ class InputMaker:
         return (codes[..., ::2] + 16 * codes[..., 1::2]).view(dtype)
 
     def _named(self, name: str, shape: list[int], description: str, dtype: Any) -> Any:
-        """Norm weights are ones, masks are masks, variances are positive, and so on."""
+        """Draw a tensor to suit the input's name: ones for a norm weight, 0 or 1 for a mask."""
         torch, said, normal = self._torch, description.lower(), self._random(shape, dtype)
         square = len(shape) > 1 and shape[-1] == shape[-2]
         if found := re.fullmatch(r"(?:norm|.*(?:_norm|layernorm)|.*norm\d*)_(weight|bias)", name):

@@ -48,7 +48,10 @@ def read(location: Location) -> ProblemSpec | None:
 
 
 def _has_solution(location: Location) -> bool:
-    """With no other file to mark it, only its kernel tells it from a KernelBench problem."""
+    """Whether there is a `solution.py` without `ModelNew`, for a KernelBench-style reference.
+
+    That alone tells a task folder with no other files from a KernelBench problem.
+    """
     solution = location.kernel or location.folder / SOLUTIONS[0]
     if solution.name != SOLUTIONS[0] or not solution.is_file():
         return False
@@ -57,7 +60,7 @@ def _has_solution(location: Location) -> bool:
 
 
 def _tolerance(given: Field) -> float:
-    """YAML reads `1e-3` as text. Of an `atol` and an `rtol`, the larger is used for both."""
+    """A tolerance from a number or text (YAML reads `1e-3` as text), or a mapping's largest."""
     if isinstance(given.value, dict) and given.value:
         return max(_tolerance(part) for _, part in given.items())
     with suppress(TypeError, ValueError):
@@ -76,6 +79,7 @@ class _TaskFolder(kernelbench.ModuleHarness):
         ]
 
     def select(self, size: Size) -> None:
+        """Also set the size's values as globals of the reference module."""
         super().select(size)
         names = vars(self.module)
         for name, value in size.values.items():

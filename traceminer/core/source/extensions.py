@@ -78,7 +78,7 @@ def _is_none(node: ast.expr | None) -> bool:
 
 
 def _settled(outline: Outline, node: ast.expr | None) -> ast.expr | None:
-    """The value of a name, unless it is a list that the kernel may add to."""
+    """Resolve a name to its value, unless it is a list or dict whose methods the kernel calls."""
     value = outline.value_of(node)
     if isinstance(node, ast.Name) and isinstance(value, ast.List | ast.Dict):
         prefix = f"{node.id}."
@@ -88,6 +88,7 @@ def _settled(outline: Outline, node: ast.expr | None) -> ast.expr | None:
 
 
 def _unit(outline: Outline, node: ast.expr | None) -> Unit | None:
+    """The text of a `load_inline` argument, if it is made of string literals; else None."""
     value = _settled(outline, node)
     if value is None or _is_none(value):
         return Unit()

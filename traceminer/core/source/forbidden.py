@@ -12,7 +12,10 @@ _SHORTHANDS = {"F": "torch.nn.functional", "nn": "torch.nn"}
 
 
 def forbidden_use(code: str, forbidden: Sequence[str]) -> tuple[str, int] | None:
-    """The first such name and its line, under any alias. Comments and strings don't count."""
+    """The first forbidden name in use, under any alias, and its line.
+
+    Comments and strings don't count.
+    """
     wanted = {spelling: name for name in forbidden for spelling in (name, _spelled_out(name))}
     for file in split_files(code) if wanted else ():
         outline = outline_of(file.text)

@@ -72,7 +72,7 @@ class Outline:
 
 @lru_cache(maxsize=64)
 def outline_of(code: str) -> Outline | None:
-    """None when `code` does not parse."""
+    """Index `code`; None when it does not parse."""
     tree = parse(code).tree
     if tree is None:
         return None

@@ -88,6 +88,7 @@ def wrappings(code: str) -> Iterator[Wrapped]:
 
 
 def _mendings(code: str) -> Iterator[Slip]:
+    """Candidate repairs of `code`, not yet checked to parse."""
     for wrapped in wrappings(code):
         body = code[wrapped.start : wrapped.end].rstrip(" \t")
         first_stray = len(code) - len(code.lstrip())
@@ -106,6 +107,7 @@ def _mendings(code: str) -> Iterator[Slip]:
 
 
 def _fenced(code: str, start: int, end: int) -> Wrapped:
+    """Describe `code[start:end]` by the fences and text that lie outside it."""
     outside = (code[:start] + "\n" + code[end:]).splitlines()
     if any(line.strip() and not line.lstrip().startswith("```") for line in outside):
         return Wrapped(start, end, "fence_and_prose", "a Markdown fence and text around the code")

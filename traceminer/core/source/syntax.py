@@ -28,7 +28,7 @@ class Parsed:
 
 @lru_cache(maxsize=64)
 def parse(code: str) -> Parsed:
-    """The tree is shared between callers, so none may change it."""
+    """Parse `code`, with a cache. The tree is shared between callers, so none may change it."""
     if len(code) > MAX_SOURCE_CHARS or code.count("{") > MAX_BRACES:
         return Parsed()
     try:

@@ -43,7 +43,7 @@ class Traits:
 
 @lru_cache(maxsize=64)
 def traits_of(code: str) -> Traits:
-    """Comments and docstrings do not count: a kernel that is only talked about is no kernel."""
+    """Read a kernel's traits from its source, ignoring Python's comments and docstrings."""
     files = kernel_files(code)
     python = [outline_of(text) for name, text in files.items() if name.endswith(".py")]
     outlines = [outline for outline in python if outline]
@@ -78,6 +78,7 @@ def traits_of(code: str) -> Traits:
 
 
 def _used_strings(outline: Outline) -> list[str]:
+    """The module's string literals, except docstrings and other bare strings."""
     docstrings = {node.value for node in walk(outline.tree) if isinstance(node, ast.Expr)}
     return [str(string.value) for string in outline.strings if string not in docstrings]
 

@@ -45,7 +45,7 @@ class Evidence:
         self._prices: dict[Block, tuple[float, float]] = {}
 
     def cost(self, stack: Stack, depth: int, index: int) -> float:
-        """Of keeping `stack[:depth]` open for statement `index`, and closing the rest."""
+        """The penalty for closing all blocks but `stack[:depth]` at statement `index`."""
         kept, closed = stack[:depth], stack[depth:]
         total = self._falling_off(closed, index)
         if index == len(self.statements):
@@ -72,11 +72,14 @@ class Evidence:
         return total
 
     def _lingering(self, block: Block, index: int) -> float:
-        """A branch that is followed by another had no choice but to run on until then."""
+        """A refund for the length of a branch that an `else` or the like follows.
+
+        The branch could not have ended earlier, so its statements were penalised unfairly.
+        """
         return 0.3 * HABIT * (index - block.header - 2) if block.word != "try" else 0.0
 
     def _placing(self, kept: Stack, closed: Stack, index: int) -> float:
-        """What the statement is, against the block that would directly hold it."""
+        """The penalty for putting this kind of statement directly in the innermost kept block."""
         statement, previous = self.statements[index], self.statements[index - 1]
         parent = kept[-1].word if kept else None
         cost = 2 * BROKEN if index and previous.word in EXITS and not closed else 0.0
@@ -101,7 +104,7 @@ class Evidence:
         return bool(named and unfinished and self._flow.needed({named[1]}, index + 1))
 
     def _falling_off(self, closed: Stack, index: int) -> float:
-        """A function whose last `return` is conditional gives None on the other path."""
+        """The penalty for ending a function on a conditional `return`, so that it may give None."""
         words = [block.word for block in closed]
         if "def" not in words or self.statements[index - 1].word != "return":
             return 0.0
@@ -114,11 +117,12 @@ class Evidence:
         )
 
     def _exits_before(self, block: Block) -> bool:
+        """Whether the statement before this block's header is a `return` or another exit."""
         last = self.statements[block.header - 1]
         return last.word in EXITS or ": return" in last.text or ":return" in last.text
 
     def _closing(self, block: Block, index: int) -> float:
-        """Of ending `block` just before this statement."""
+        """The penalty for ending `block` just before statement `index`."""
         flow, header = self._flow, self.statements[block.header]
         if block.word == "class" or not header.opens:
             return 0.0
@@ -154,6 +158,7 @@ class Evidence:
         return cost
 
     def _closing_function(self, block: Block, index: int) -> float:
+        """The penalty for ending a function just before statement `index`."""
         statement = self.statements[index]
         if self.statements[index - 1].word == "return" or statement.word in (*_DEFINITIONS, "@"):
             return 0.0
@@ -164,7 +169,7 @@ class Evidence:
         return 0.0 if statement.after_blank else HABIT
 
     def _staying(self, block: Block, index: int) -> float:
-        """Of this statement being one more in `block`."""
+        """The penalty for placing statement `index` at the end of `block`."""
         statement, header = self.statements[index], self.statements[block.header]
         if block.word in (*_DEFINITIONS, "try", "match"):
             return 0.1 * HABIT if block.word == "def" and not self.hinted else 0.0
@@ -194,6 +199,7 @@ class Evidence:
         return cost + (HABIT if after_one_step or _keeps_state(statement.writes) else 0.05 * HABIT)
 
     def _staying_in_branch(self, block: Block, index: int, written: set[str]) -> float:
+        """The part of `_staying` for an `if`, `else` or other branch. Negative favours staying."""
         statement, header = self.statements[index], self.statements[block.header]
         if block.chain != block.header:
             if self._exits_before(block):
@@ -220,10 +226,12 @@ class Evidence:
 
 
 def _keeps_state(names: set[str]) -> bool:
+    """Whether any of the names is an attribute of `self`."""
     return any(name.startswith("self.") for name in names)
 
 
 def _is_guard(header: Statement) -> bool:
+    """Whether the header is like `if x is not None:`."""
     return header.text.endswith(" is not None:") and len(header.reads) == 1
 
 

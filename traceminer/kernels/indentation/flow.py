@@ -26,6 +26,7 @@ class Flow:
         return {name for statement in self._run(start, end) for name in statement.writes}
 
     def is_straight(self, start: int, end: int) -> bool:
+        """Whether these statements are all plain, with no keyword such as `if` or `return`."""
         return not any(statement.word for statement in self._run(start, end))
 
     def breaks(self, start: int, end: int) -> bool:
@@ -42,6 +43,7 @@ class Flow:
         return names
 
     def filled(self, start: int, end: int) -> set[str]:
+        """The containers that these statements add to."""
         return {name for statement in self._run(start, end) for name in statement.fills}
 
     def introduced(self, start: int, end: int) -> set[str]:
@@ -75,6 +77,7 @@ class Flow:
         return False
 
     def _run(self, start: int, end: int) -> list[Statement]:
+        """The statements from `start` to `end`, at most `WINDOW` of them."""
         return self._statements[start : min(end, start + WINDOW)]
 
     def _leaves(self, index: int) -> bool:
@@ -99,6 +102,7 @@ class Flow:
         return methods
 
     def _find_fresh(self) -> list[set[str]]:
+        """For each statement, the local names that it is the first in its function to bind."""
         fresh = []
         bound: set[str] = set()
         for index, statement in enumerate(self._statements):

@@ -54,6 +54,7 @@ def plausible_depths(statements: list[Statement]) -> list[list[int]]:
 
 
 def _plausible(paths: list[_Path]) -> list[_Path]:
+    """The cheapest few paths within `MARGIN` of the best. Sorts `paths` in place."""
     paths.sort(key=lambda path: path.cost)
     return [path for path in paths[:MAX_READINGS] if path.cost < paths[0].cost + MARGIN]
 
@@ -67,6 +68,7 @@ def _depths(path: _Path) -> list[int]:
 
 
 def _opened(statements: list[Statement], stack: Stack, depth: int, index: int) -> Stack:
+    """The blocks that are open after statement `index` is placed at `depth`."""
     statement = statements[index]
     if not statement.opens and statement.word not in BLOCK_WORDS:
         return stack[:depth]
@@ -91,6 +93,7 @@ def _allowed_depths(evidence: Evidence, stack: Stack, index: int) -> Iterator[in
 
 
 def _is_grammatical(word: str, kept: Stack, closed: Stack) -> bool:
+    """Whether Python allows this keyword inside `kept`, right after the `closed` blocks end."""
     if word in _FOLLOWS:
         if not closed or closed[0].word not in _FOLLOWS[word]:
             return False

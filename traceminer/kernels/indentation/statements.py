@@ -52,7 +52,7 @@ class Statement:
 
 
 def split_statements(code: str) -> list[Statement] | None:
-    """None when a string or a bracket is left open."""
+    """The logical lines of `code`; None when a string or a bracket is unbalanced."""
     statements: list[Statement] = []
     current: Statement | None = None
     parts: list[str] = []
@@ -98,6 +98,10 @@ def split_statements(code: str) -> list[Statement] | None:
 
 
 def _described(statement: Statement, text: str, outer: str) -> Statement:
+    """Fill in the statement's text, keyword and names.
+
+    `outer` is `text` with strings and the contents of brackets blanked.
+    """
     statement.text = text.strip()
     statement.opens = outer.rstrip().endswith(":")
     first = _FIRST_WORD.match(statement.text)
@@ -121,7 +125,7 @@ def _described(statement: Statement, text: str, outer: str) -> Statement:
 
 
 def _note_names(statement: Statement, text: str, outer: str) -> None:
-    """Add what one simple statement, or one header, does."""
+    """Record the names that one simple statement or header reads, writes and adds to."""
     reads: set[str] = set()
     writes = set(_ALIAS.findall(outer))
     start = 0

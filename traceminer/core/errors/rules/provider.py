@@ -8,6 +8,7 @@ def _rule(cause: str, pattern: str) -> Rule:
 
 
 def _status(codes: str) -> str:
+    """A pattern for an API error with one of these HTTP status codes."""
     # The dash tells an HTTP status from the CUDA driver's codes, which overlap with them.
     named = r"(?:API Error|unexpected status|last status):?"
     return rf"(?:{named} (?:{codes})\b|Error code: (?:{codes})(?: -|$))"
