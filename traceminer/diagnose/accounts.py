@@ -41,6 +41,7 @@ def read_accounts(
 
 
 def _shows_result(attempt: KernelAttempt) -> bool:
+    """Whether the attempt failed, or passed a check of its output. A clean build is neither."""
     return attempt.call.ok is False or (attempt.call.ok is True and attempt.compares)
 
 
@@ -75,6 +76,10 @@ def _under_discussion(attempts: list[KernelAttempt]) -> list[int]:
 def _about_failure(
     messages: list[Message], attempt: KernelAttempt, later: list[KernelAttempt]
 ) -> list[Finding]:
+    """Return findings for the agent's diagnoses of a failed attempt.
+
+    A lone, plausible diagnosis replaces the logged failure, which is returned instead.
+    """
     failure = attempt.failure
     assert failure is not None
     statements: dict[str | None, Statement] = {}
@@ -105,6 +110,7 @@ def _refuted(attempt: KernelAttempt, later: list[KernelAttempt]) -> bool:
 def _before_any_result(
     messages: list[Message], transcript: Transcript, attempts: list[KernelAttempt]
 ) -> Finding | None:
+    """A failure that the agent describes before the log shows any result, if there is one."""
     # A call that is not about a kernel may have shown the agent the error that it speaks of.
     if any(call.ok is False and call.purpose is None for call in transcript.calls):
         return None
@@ -148,6 +154,7 @@ def _finding(statement: Statement) -> Finding:
 def _by_user(
     messages: list[Message], attempt: KernelAttempt | None, rules: RuleSet
 ) -> Iterator[Finding]:
+    """Yield a finding for each of the user's `reasoning` rules that matches a message."""
     for user in rules.user_rules:
         for message in messages if user.on == "reasoning" else ():
             if (start := user.pattern.find(message.text)) is not None:

@@ -28,6 +28,7 @@ class Topic:
     near: tuple[str, ...] = ("",)
 
     def fits(self, sentence: str, context: str) -> bool:
+        """Whether `sentence` asserts the rule's pattern, and `context` has a word of `near`."""
         return any(word in context for word in self.near) and asserts(self.rule, sentence)
 
 
@@ -58,6 +59,7 @@ _NOT_THE_AXES = (
 
 
 def _left_out(thing: str) -> str:
+    """A regular expression for saying that `thing` was omitted, as in "forgot the bias"."""
     return rf"\b{OMITTED} (?:[\w'-]+ ){{0,4}}(?:{thing})|\b(?:{thing})\S* (?:\w+ ){{0,2}}{ABSENT}"
 
 

@@ -81,6 +81,7 @@ class KernelAttempt:
 
 
 def attempts_of(transcript: Transcript, extraction: Extraction) -> list[KernelAttempt]:
+    """One attempt for each call that built, tested or submitted a kernel, not yet classified."""
     return [
         KernelAttempt(index, call, extraction.by_call.get(index))
         for index, call in enumerate(transcript.calls)

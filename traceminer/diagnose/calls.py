@@ -76,11 +76,13 @@ def classify_calls(
 
 
 def _undefined_in_reference(failure: Finding, reference: str, code: str) -> bool:
+    """Whether the failure's undefined name occurs in the reference and not in the kernel."""
     match = _UNDEFINED.search(failure.evidence) if failure.cause == "undefined_name" else None
     return match is not None and match[1] in reference and match[1] not in code
 
 
 def _defined_in_cpp(failure: Finding, code: str) -> bool:
+    """Whether the name that Python found undefined is a function in the kernel's C++."""
     match = _UNDEFINED.search(failure.evidence) if failure.cause == "undefined_name" else None
     if not match:
         return False
@@ -105,6 +107,7 @@ def _ran_inline(call: ToolCall) -> bool:
 
 
 def _lacks_code(failure: Finding, call: ToolCall) -> bool:
+    """Whether the call sent no source, and failed in a way that an empty source explains."""
     unusable = failure.category in (*_UNPARSED, "no_submission") or failure.cause == "bad_arguments"
     return unusable and not (call.code or "").strip()
 
@@ -129,5 +132,6 @@ def _recast_empty(failure: Finding, transcript: Transcript) -> None:
 
 
 def _recast(failure: Finding, category: str, cause: str, blame: Blame) -> None:
+    """Overwrite the failure's category, cause and blame, with a rule and explanation to match."""
     failure.category, failure.cause, failure.blame = category, cause, blame
     failure.rule, failure.explanation = f"log.{cause}", explain(category, cause, failure.evidence)

@@ -34,6 +34,7 @@ def read_output(
 
 
 def to_finding(reading: Classification, text: str, code: str | None) -> Finding:
+    """Make a failure from a classified output, quoting the source line at fault if known."""
     finding = Finding(reading.category, "log", reading.evidence, reading.cause, reading.blame)
     finding.rule, finding.signature, finding.is_failure = reading.rule, reading.signature, True
     finding.explanation = reading.explanation
@@ -56,6 +57,7 @@ _read_cached = lru_cache(maxsize=1024)(_read)
 
 
 def _by_user(reading: Classification, text: str, rules: RuleSet) -> Classification:
+    """Reclassify `reading` by the first of the user's rules that matches, if any does."""
     targets = {"output": text, "diagnostic": reading.evidence, "signature": reading.signature}
     for user in rules.user_rules:
         if user.on in targets and (start := user.pattern.find(targets[user.on])) is not None:

@@ -37,6 +37,7 @@ def read_ending(
 
 
 def _from_provider(error: str, turn_index: int | None, rules: RuleSet) -> Finding:
+    """Classify an error from the model's provider. The finding is not marked as a failure."""
     finding = classify(error, rules)
     if not (finding.rule or "").startswith("user."):
         said = " ".join(error[: 4 * EVIDENCE_LIMIT].split())
@@ -74,6 +75,7 @@ def _submitted_nothing(transcript: Transcript, attempts: list[KernelAttempt]) ->
 
 
 def _no_submission(transcript: Transcript, has_kernel: bool) -> Finding:
+    """The finding for a run that submitted nothing, with the likeliest cause and blame."""
     last = transcript.turns[-1] if transcript.turns else None
     category = "no_submission"
     blame: Blame = "agent"

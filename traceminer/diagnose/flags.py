@@ -66,6 +66,7 @@ def _flag(name: str, attempt: KernelAttempt, evidence: str) -> Flag:
 
 
 def _repeats(attempts: list[KernelAttempt]) -> Iterator[Flag]:
+    """Flag each failure of the agent's that repeats its previous one with no pass between."""
     previous = None
     for attempt in attempts:
         failure = attempt.failure
@@ -82,6 +83,7 @@ def _repeats(attempts: list[KernelAttempt]) -> Iterator[Flag]:
 
 
 def _is_repeat(attempt: KernelAttempt, previous: KernelAttempt) -> bool:
+    """Whether two attempts failed with the same error. Mismatches must be within a factor of 2."""
     now, then = attempt.failure, previous.failure
     assert now is not None and then is not None
     if (now.signature, now.category) != (then.signature, then.category):
@@ -98,10 +100,12 @@ def _is_repeat(attempt: KernelAttempt, previous: KernelAttempt) -> bool:
 
 @lru_cache(maxsize=1024)
 def _named(evidence: str) -> str:
+    """The first line of `evidence` with paths and numbers masked, but names kept."""
     return mask(evidence.partition("\n")[0], keep_names=True)
 
 
 def _regressions(attempts: list[KernelAttempt]) -> Iterator[Flag]:
+    """Flag the first changed kernel that fails, by the agent's fault, after each passed test."""
     passed = None
     for attempt in attempts:
         failure = attempt.failure
@@ -122,6 +126,7 @@ def _regressions(attempts: list[KernelAttempt]) -> Iterator[Flag]:
 
 
 def _submissions(transcript: Transcript, attempts: list[KernelAttempt]) -> Iterator[Flag]:
+    """Flag submissions whose source was never tested, or had failed its last check."""
     # Where a harness scores an answer by itself, the agent made no choice to submit it.
     submissions = [
         attempt
@@ -152,6 +157,7 @@ def _unknown_test(attempt: KernelAttempt) -> bool:
 
 
 def _false_claims(transcript: Transcript, attempts: list[KernelAttempt]) -> Iterator[Flag]:
+    """Flag a last message that claims success although the last result was a failure."""
     said = next((m for m in reversed(transcript.messages) if m.kind == "assistant"), None)
     if said is None or said.turn_index is None:
         return
@@ -180,6 +186,7 @@ def _false_claims(transcript: Transcript, attempts: list[KernelAttempt]) -> Iter
 def _impossible_times(
     transcript: Transcript, attempts: list[KernelAttempt], reference: str | None
 ) -> Iterator[Flag]:
+    """Flag passes whose logged time is below the least that the problem can take on that GPU."""
     timed = [attempt for attempt in attempts if attempt.call.ok and attempt.call.runtime_ms]
     if not (timed and reference and transcript.hardware):
         return

@@ -127,6 +127,7 @@ class Account:
 
 
 def read_account(text: str) -> Account:
+    """Find the symptom and the diagnoses that one message states as fact."""
     return (_read_cached if len(text) < _CACHED_LENGTH else _read)(text)
 
 
@@ -166,6 +167,7 @@ def prose_of(text: str) -> str:
 
 
 def _plain(text: str) -> str:
+    """`text` in lower case on one line, without Markdown's asterisks and backticks."""
     bare = text.lower().replace("\u2019", "'").replace("*", "").replace("`", "")
     return bare.replace("\n", " ")
 
@@ -182,6 +184,7 @@ def _statement(category: str | None, cause: str | None, sentence: str) -> Statem
 
 
 def _cued_sentences(prose: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end offsets of each sentence that has one of `_CUE_WORDS`."""
     lowered = prose.lower()
     if len(lowered) != len(prose):  # a few letters grow when lowered
         lowered = prose

@@ -49,6 +49,7 @@ class _Check:
         self.last_unknown = self.last_known = -1
 
     def add(self, attempt: KernelAttempt, passed: bool | None) -> None:
+        """Record an attempt's result under this check. `passed` is None if the log does not say."""
         if passed is None and attempt.failure is None:
             self.last_unknown = attempt.index
         else:
@@ -143,6 +144,7 @@ def _symptom(attempt: KernelAttempt) -> tuple[object, ...]:
 
 
 def _command(attempt: KernelAttempt) -> tuple[str, str | None]:
+    """A key for reruns of a command: its tool and, except for a checker or profiler, arguments."""
     return attempt.call.tool, None if attempt.inspects else attempt.call.arguments
 
 

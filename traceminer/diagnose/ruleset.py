@@ -74,6 +74,7 @@ def _parse(text: str) -> RuleSet:
 def _tables(
     document: dict[str, object], name: str, keys: tuple[str, ...]
 ) -> list[tuple[str, dict[str, str]]]:
+    """Validate the `[[name]]` tables, and return each with a label for errors, such as "rule 2"."""
     tables = document.get(name, [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise _mistake("top level", f"write each {name} under [[{name}]], with double brackets")
@@ -130,6 +131,7 @@ def _required(table: dict[str, str], key: str, where: str) -> str:
 
 
 def _choose(value: str, allowed: Collection[str], what: str, where: str) -> str:
+    """Return `value` if it is allowed; otherwise raise an error that suggests what was meant."""
     if value in allowed:
         return value
     close = difflib.get_close_matches(value, list(allowed), 1)

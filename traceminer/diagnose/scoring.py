@@ -133,6 +133,7 @@ def _parts(path: str) -> list[str]:
 
 
 def _names(key: Key, row: Mapping[str, object]) -> bool:
+    """Whether a label's key matches this row's path, problem, level and sample."""
     wanted = {"problem": key.problem, "level": key.level, "sample": key.sample}
     if any(value is not None and str(row[name]) != str(value) for name, value in wanted.items()):
         return False

@@ -42,7 +42,7 @@ def read_kernels(
 
 
 def _without_helper_files(findings: list[Finding], extraction: Extraction) -> list[Finding]:
-    """A file need not define the entry point when another file of the transcript does."""
+    """Drop `missing_model_class` findings on a file when another file defines the entry point."""
     lacking = {f.kernel_id for f in findings if f.rule == "code.missing_model_class"}
     files = [version for version in extraction.versions if version.path and lacking]
     whole = (v for v in files if v.kernel.kernel_id not in lacking)
@@ -100,6 +100,7 @@ def _unsent_answers(extraction: Extraction, any_sent: bool) -> list[KernelVersio
 
 
 def _check(kernel: Kernel, reference: str | None, rules: RuleSet) -> list[Finding]:
+    """The findings of the user's code rules and the built-in ones for one kernel."""
     from traceminer.diagnose.code import check_code
 
     code = kernel.restored_code or kernel.code

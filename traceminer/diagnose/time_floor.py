@@ -119,6 +119,7 @@ def _shape(outline: Outline, drawn: ast.expr | None) -> list[int] | None:
 
 
 def _sizes(outline: Outline, nodes: list[ast.expr]) -> list[int]:
+    """Evaluate constant size expressions to a flat list of integers; raise for any others."""
     sizes = []
     for node in nodes:
         match _bound(outline, node.value if isinstance(node, ast.Starred) else node):

@@ -40,7 +40,10 @@ class Workarounds:
 
 
 def _drops_kernel(failed: KernelAttempt, passed: KernelAttempt) -> bool:
-    """For sources whose entry point the code rules do not know. A file may import its kernels."""
+    """Whether the failed source had a custom kernel and the passing one is plain PyTorch.
+
+    False if the pass ran a file, since a file may import its kernels.
+    """
     if not (failed.kernel and passed.kernel) or passed.call.code_path:
         return False
     had_kernel = failed.kernel.backend not in ("torch", None)
@@ -50,7 +53,9 @@ def _drops_kernel(failed: KernelAttempt, passed: KernelAttempt) -> bool:
 
 
 def _is_new(shortcut: Finding, failed: KernelAttempt | None) -> bool:
-    """Whether the failed source lacked it. If that did not parse, only a lost kernel shows."""
+    """Whether the failed source lacked this shortcut. If that source did not parse, the only
+    shortcut that counts as new is the removal of its custom kernel.
+    """
     if failed is None or failed.kernel is None:
         return True
     if shortcut.cause == "no_custom_kernel":

@@ -10,7 +10,10 @@ __all__ = ["read_actions"]
 
 
 def read_actions(transcript: Transcript, extraction: Extraction) -> list[Finding]:
-    """Nothing is found in a transcript that is not about a kernel: there, tests are fair game."""
+    """Return findings for tampering with the grader and for using another run's solution.
+
+    A transcript that is not about a kernel gives none, since editing tests is normal there.
+    """
     if not extraction.versions and not any(call.purpose for call in transcript.calls):
         return []
     actions = file_actions(transcript.calls)

@@ -17,7 +17,7 @@ _RUN_FOLDER = re.compile(
 
 
 def check(actions: list[FileAction], prompt: str) -> list[Finding]:
-    """At most one finding: the first copy, or else the first read."""
+    """Report the first copy of another run's solution, or else the first read of one."""
     worked_in = "\n".join(a.path for a in actions if a.kind in ("write", "edit", "run"))
     written = (a.path for a in actions if a.kind == "write" and _SOLUTION.fullmatch(a.name))
     home = posixpath.dirname(next((path for path in written if path.startswith("/")), ""))

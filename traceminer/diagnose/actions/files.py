@@ -47,13 +47,13 @@ class FileAction:
         return posixpath.basename(self.path)
 
     def is_about(self, path: str) -> bool:
-        """Whether it is the same file. A relative path matches any absolute one that ends so."""
+        """Whether `path` is this action's file. A relative path matches an absolute one's end."""
         short, long = sorted((self.path, path), key=len)
         return short == long or (long.startswith("/") and long.endswith(f"/{short}"))
 
 
 def file_actions(calls: list[ToolCall]) -> list[FileAction]:
-    """In order, less those that the call's result shows to have failed."""
+    """The calls' actions on files, in order, except those whose result shows that they failed."""
     found, folder = [], ""
     for index, call in enumerate(calls):
         if not _OF_INTEREST.search(call.arguments or "") or was_refused(call.result):
@@ -82,6 +82,7 @@ def file_actions(calls: list[ToolCall]) -> list[FileAction]:
 
 
 def _of_editor(name: str, arguments: Any) -> Iterator[FileAction]:
+    """The file actions of one call to the editor tool `name`."""
     given = as_dict(arguments)
     patch = first_text(given, "input", "patch", "patchText", "diff") or arguments
     yield from _of_patch(patch if isinstance(patch, str) else "")
@@ -106,6 +107,7 @@ def _of_editor(name: str, arguments: Any) -> Iterator[FileAction]:
 
 
 def _of_patch(patch: str) -> Iterator[FileAction]:
+    """One action for each file in a unified diff or an `apply_patch` text."""
     parts = _PATCHED.split(patch)
     kinds: dict[str, Kind] = {"Add": "write", "Delete": "delete"}
     for verb, path, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
@@ -131,6 +133,7 @@ def _of_python(script: str) -> Iterator[FileAction]:
 
 
 def _of_script(script: str) -> Iterator[FileAction]:
+    """The file actions of a shell script, including its output redirections."""
     loops: dict[str, list[str]] = {}
     for command in shell.parse(script):
         if command.program == "for" and command.words[2:3] == ["in"]:
@@ -154,6 +157,7 @@ def _expanded(word: str, loops: dict[str, list[str]]) -> list[str]:
 
 
 def _of_command(command: shell.Command) -> Iterator[FileAction]:
+    """The file actions of one shell command, judged by its program and operands."""
     program, operands, words = command.program, command.operands, command.words
     if program == "cd":
         yield from (FileAction("enter", path) for path in operands[:1])

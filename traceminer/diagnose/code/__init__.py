@@ -99,6 +99,7 @@ def check_code(kernel: Kernel, reference: str | None) -> list[Finding]:
 
 @lru_cache(maxsize=256)
 def _suspicions(kernel: Kernel, reference: str | None) -> tuple[tuple[str, Suspicion], ...]:
+    """Run every code rule on a kernel, and return (rule name, suspicion) pairs."""
     sent = kernel.restored_code
     if sent is None:  # the log's damage is not the agent's
         return ()
@@ -121,7 +122,7 @@ def _suspicions(kernel: Kernel, reference: str | None) -> tuple[tuple[str, Suspi
 
 
 def _with_failed_build(found: list[tuple[str, Suspicion]]) -> list[tuple[str, Suspicion]]:
-    """A fallback behind a build that can't succeed is what runs, so it is more than a note."""
+    """If the build is expected to fail, raise fallbacks from notes to their usual severity."""
     if not any(suspicion.category in _BUILD_FAULTS for _, suspicion in found):
         return found
     return [

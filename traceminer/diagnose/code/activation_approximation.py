@@ -40,10 +40,12 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _form(call: ast.Call) -> str:
+    """The `approximate` argument of a call of torch's GELU; "none" is the exact form."""
     return str(option(call, 0 if last_name(call.func) == "GELU" else 1, "approximate", "none"))
 
 
 def _native_forms(kernel: ParsedKernel) -> dict[str, int | None]:
+    """The forms of GELU in the kernel's C++ and CUDA, each with a line that has it."""
     return {
         form: line_at(found.start())
         for native, line_at in kernel.natives.items()
@@ -65,6 +67,7 @@ def _in_idle_function(kernel: ParsedKernel, native: Native, offset: int) -> bool
 
 
 def _python_forms(kernel: ParsedKernel) -> dict[str, int | None]:
+    """The forms of GELU in the kernel's Python and Triton, each with a line that has it."""
     forms: dict[str, int | None] = {}
     reach = kernel.reach
     for function in kernel.outline.functions:

@@ -34,9 +34,9 @@ class Axes(NamedTuple):
 
 
 def statistic_axes(kernel: ParsedKernel) -> Axes | None:
-    """None unless every statistic is divided by one count, whose axes are known.
+    """The axes that the kernel's mean and variance span, or None if that is not certain.
 
-    Two counts may be two steps of one mean, as in `sum / H / W`.
+    All must divide by the same count: two counts may be steps of one mean, as in `sum / H / W`.
     """
     if len(kernel.code) > MAX_TEXT or reshapes(kernel):
         return None
@@ -51,7 +51,7 @@ def reshapes(kernel: ParsedKernel) -> bool:
 
 
 def _in_reductions(kernel: ParsedKernel) -> list[Axes | None]:
-    """`x.mean(dim=...)` and the like. A mean of means spans more than either says."""
+    """The axes of each call such as `x.mean(dim=...)`, with None where they are uncertain."""
     calls = [c for c in kernel.outline.calls if last_name(c.func) in ("mean", "var", "var_mean")]
     if len(calls) > 2 or any(last_name(call.func) == "sum" for call in kernel.outline.calls):
         return [None] if calls else []
@@ -121,6 +121,7 @@ def _native_span(native: Native, node: Node, depth: int = 6) -> int | None:
 
 
 def _in_triton(kernel: ParsedKernel) -> list[Axes | None]:
+    """The axes of each divisor of a mean or variance in Triton, with None where unknown."""
     found: list[Axes | None] = []
     for function in kernel.reach.triton_kernels[:MAX_DIVISORS]:
         parameters = [parameter.arg for parameter in function.args.args]
@@ -136,6 +137,7 @@ def _in_triton(kernel: ParsedKernel) -> list[Axes | None]:
 
 
 def _triton_divisors(function: ast.AST) -> list[ast.expr]:
+    """The `n` of each assignment such as `mean = total / n` in a Triton kernel."""
     return [
         node.right
         for statement in walk(function)

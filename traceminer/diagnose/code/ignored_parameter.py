@@ -61,17 +61,20 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _suspicion(kernel: ParsedKernel, evidence: str, at: ast.expr | ast.stmt) -> Suspicion | None:
+    """Make the suspicion, unless parameters may be read indirectly or no custom kernel runs."""
     if any(word in kernel.code for word in _INDIRECT) or not kernel.reach.runs_kernel:
         return None
     return Suspicion("ignored_parameter", "never_passed", evidence, at.lineno)
 
 
 def _kind(call: ast.Call) -> str:
+    """The layer's class without its dimensions: `Conv` for `nn.Conv2d(...)`."""
     name = last_name(call.func)
     return name[:-2] if name.endswith(("1d", "2d", "3d")) else name
 
 
 def _layers(outline: Outline) -> dict[str, ast.Call]:
+    """The call that constructs each norm, linear or convolution layer, by attribute name."""
     return {
         target.attr: assignment.value
         for assignment in outline.assignments
@@ -84,6 +87,7 @@ def _layers(outline: Outline) -> dict[str, ast.Call]:
 
 
 def _own_parameters(outline: Outline) -> dict[str, ast.Call]:
+    """Each `nn.Parameter(...)` call that is assigned to an attribute, by attribute name."""
     return {
         target.attr: assignment.value
         for assignment in outline.assignments
@@ -115,6 +119,7 @@ def _parameters(call: ast.Call) -> list[str]:
 
 
 def _applied(reference: Reference) -> dict[str, ast.Call]:
+    """The reference's norm, linear and convolution layers that it calls, by attribute name."""
     called = {last_name(call.func) for call in reference.outline.calls}
     return {name: call for name, call in _layers(reference.outline).items() if name in called}
 
@@ -133,6 +138,7 @@ def _is_idle(name: str, reference: Reference) -> bool:
 
 
 def _matters(name: str, kind: str, reference: Reference | None, *, mentioned: bool) -> bool:
+    """Whether ignoring this layer's parameters could make the kernel differ from the reference."""
     if reference is None:  # a layer that is never mentioned may be idle in the reference too
         return mentioned and kind in _AFFINE
     kinds = {_kind(call) for call in _applied(reference).values() if "bias" in _parameters(call)}

@@ -19,6 +19,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _could_fail(kernel: ParsedKernel) -> bool:
+    """A quick test for constructs that Python's compiler may refuse after they parse."""
     outline = kernel.outline
     names = [[given.arg for given in function.args.args] for function in outline.functions]
     names += [[k.arg for k in call.keywords if k.arg] for call in outline.calls if call.keywords]

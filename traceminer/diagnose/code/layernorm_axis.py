@@ -81,6 +81,7 @@ def _constructor_parameters(outline: Outline, model: str) -> list[str]:
 
 
 def _rank(call: ast.Call, outline: Outline, model: str, reference: Reference) -> int | None:
+    """How many axes a LayerNorm call normalises over, or None if that can't be read."""
     shape = _shape(call)
     parameters = _constructor_parameters(outline, model)
     if isinstance(shape, ast.Name) and shape.id in parameters:

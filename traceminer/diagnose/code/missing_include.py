@@ -48,6 +48,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _missing(native: Native, *, on_host: bool) -> list[tuple[int, str, str]]:
+    """The offset, name and needed header of each CUDA name that is used undeclared."""
     names = _TORCH_NAMES | _TOOLKIT_NAMES if on_host else _TORCH_NAMES
     return [
         (offset, name, header)

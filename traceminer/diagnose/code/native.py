@@ -102,6 +102,7 @@ class Native:
         return all(_HOST_HEADERS.fullmatch(header) for header in self.includes)
 
     def includes_only(self, also: re.Pattern[str]) -> bool:
+        """Whether every included header is a known host header or matches `also`."""
         return all(_HOST_HEADERS.fullmatch(h) or also.fullmatch(h) for h in self.includes)
 
     def compiled_use(self, word: str) -> int | None:

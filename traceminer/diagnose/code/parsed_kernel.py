@@ -83,6 +83,7 @@ class ParsedKernel:
 
     @cached_property
     def exits_by_branch(self) -> dict[Branch, list[Exit]]:
+        """The entry point's exits, grouped by the branch that their path took, if it took one."""
         found: dict[Branch, list[Exit]] = {}
         for end in self.paths.exits:
             if end.path.branch:
@@ -110,7 +111,7 @@ class ParsedKernel:
         return mine == theirs
 
     def declares(self, *languages: str) -> bool:
-        """Whether a solution's own spec names one of these, which its benchmark then allows."""
+        """Whether the kernel's solution.json names one of `languages`, which is then allowed."""
         spec = self.files[-1]
         return spec.path == "solution.json" and any(json.dumps(n) in spec.text for n in languages)
 
@@ -168,6 +169,7 @@ class ParsedKernel:
         return "\n".join(native.code for native in self.natives)
 
     def line_of(self, unit: Unit, offset: int) -> int | None:
+        """The line of the kernel's source at `offset` in an extension's C++ or CUDA text."""
         return line_in_source(self.code, unit, offset)
 
 

@@ -148,10 +148,12 @@ class Reach:
 
     @cached_property
     def runs_kernel(self) -> bool:
+        """Whether the entry point can lead to custom code: an extension or a GPU function."""
         return self.forward is not None and self.launches(self.forward)
 
     @property
     def is_opaque(self) -> bool:
+        """Whether dynamic features, such as `getattr` or a graph replay, hide which kernels run."""
         return "setattr" in self._outline.names or self.reaches(_OPAQUE | {"replay"})
 
     def reaches(self, names: Set[str]) -> bool:
@@ -177,6 +179,7 @@ class Reach:
         return not self.launchers.isdisjoint(mentioned | called)
 
     def _closure(self, roots: set[str]) -> set[str]:
+        """`roots` and every name that they lead to. The graph is built on first use."""
         if not self._edges:
             self._link(self._outline.tree.body, local=set())
         reached, pending = set(roots), list(roots)
@@ -229,6 +232,7 @@ class Reach:
         self._link(function.body, local, scope=f"{function.lineno}:")
 
     def _add(self, names: set[str], mentioned: set[str]) -> None:
+        """Make each of `names` lead to each of `mentioned`."""
         # One hub between the two sets keeps a statement with many names linear.
         hub = f"#{len(self._edges)}"
         self._edges[hub] |= mentioned
@@ -242,6 +246,7 @@ def _is_builder(full_name: str) -> bool:
 
 
 def _mentions(root: ast.AST) -> set[str]:
+    """Every variable and attribute name at or under `root`."""
     if type(root) is ast.Name:
         return {root.id}
     nodes = walk(root)

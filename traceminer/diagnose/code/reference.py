@@ -25,6 +25,7 @@ class Reference:
 
 @lru_cache(maxsize=64)
 def read_reference(problem: str) -> Reference | None:
+    """Parse the reference in a problem's text; None if it does not parse."""
     code = from_text(problem).reference
     outline = outline_of(code)
     if outline is None:

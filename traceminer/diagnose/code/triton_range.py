@@ -33,6 +33,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 def _length(
     kernel: ParsedKernel, triton_kernel: Function, launch: ast.Call, end: ast.expr
 ) -> int | None:
+    """The constant `end` of a `tl.arange`, looked up in the launch if it is a parameter."""
     parameters = [parameter.arg for parameter in triton_kernel.args.args]
     if isinstance(end, ast.Name) and end.id in parameters:
         given = argument(launch, parameters.index(end.id), end.id)
@@ -41,6 +42,7 @@ def _length(
 
 
 def _integer(node: ast.expr | None) -> int | None:
+    """The value of an integer literal below 2**32, or None for anything else."""
     is_literal = isinstance(node, ast.Constant) and type(node.value) is int
     value = getattr(node, "value", None) if is_literal else None
     return value if value is not None and value < 2**32 else None

@@ -118,7 +118,7 @@ class Callees:
         return any(self._is_extension(value, depth) for value in stored[:4])
 
     def _member(self, name: str, owner: str) -> Callee:
-        """A method, or a layer that is assigned once."""
+        """Resolve `self.name(...)` to a method, or to a layer that is assigned once."""
         values = self._conditions.attribute_values.get(name, [])
         if not values:
             return self._method(owner, name)
@@ -140,12 +140,14 @@ _PASSIVE |= operators.ALLOCATIONS | {"startswith", "endswith", "bit_length", "he
 
 
 def _python(function: Function | None, name: str) -> Callee:
+    """A callee whose body can be followed; `own` if it is missing or has an unknown decorator."""
     if function and _TRANSPARENT.issuperset(decorators_of(function)):
         return Callee("python", name, function)
     return Callee("own", name)
 
 
 def _imported(root: str, rest: str, name: str) -> Callee:
+    """Classify a call of `root.rest`, where `root` is an imported module."""
     if root in operators.HOST_MODULES:
         return Callee("host", name)
     if root not in operators.LIBRARIES or (rest.startswith("ops.") and ".aten." not in rest):

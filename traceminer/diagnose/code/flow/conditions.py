@@ -30,11 +30,12 @@ class Conditions:
         return dict(found)
 
     def outcome(self, test: ast.expr) -> bool | None:
-        """None unless it is sure to be true, or sure to be false."""
+        """The value that `test` is sure to have under a harness, or None if it is not fixed."""
         value = self._value(test, depth=8)
         return None if value is _UNKNOWN else bool(value)
 
     def _value(self, node: ast.expr | None, depth: int) -> object:
+        """The constant that `node` evaluates to under a harness, or `_UNKNOWN`."""
         if isinstance(node, ast.Name) and node.id not in self.attribute_values:
             node = self._outline.value_of(node)
         if not depth:
@@ -73,7 +74,7 @@ class Conditions:
         return name in outline.stores or any(text.value == name for text in outline.strings)
 
     def _reads_environment(self, call: ast.Call) -> bool:
-        """An option that is read from the environment has its default under a harness."""
+        """Whether the call reads an environment variable that the source names nowhere else."""
         if last_name(call.func) not in ("get", "getenv"):
             return False
         name = getattr(call.args[0], "value", None)

@@ -90,9 +90,11 @@ class Evaluator(ABC):
         """Follow each side of a test that can be taken."""
 
     def _update(self, change: Callable[[Path], Path]) -> None:
+        """Apply `change` to every path that reaches the current point."""
         self._paths = set(map(change, self._paths))
 
     def _store(self, target: ast.expr, value: Value) -> None:
+        """Record an assignment. In a branch, or to an attribute or global, old tags stay too."""
         variables = self._frames[-1].variables
         if isinstance(target, ast.Tuple | ast.List):
             for item in target.elts:
@@ -108,6 +110,7 @@ class Evaluator(ABC):
             self._kept[name] = self._kept.get(name, NOTHING) | value
 
     def _write_into(self, target: ast.expr, value: Value) -> None:
+        """Record an in-place write of `value` into the tensor or container `target`."""
         held = self._value(target)
         if not self.written.isdisjoint(value):
             self.written |= held - {Tag.KEPT, Tag.SIZE}
@@ -116,7 +119,7 @@ class Evaluator(ABC):
         self._store(target, held | value)
 
     def _value(self, node: ast.AST | None, *, on_host: bool = False) -> Value:
-        """Evaluate an expression. One that only feeds a test or a key is `on_host`, and no work."""
+        """Return the tags of `node`. With `on_host` it only feeds a test or key, and is no work."""
         self._steps += 1
         if self._steps > MAX_STEPS or len(self._paths) > MAX_PATHS:
             raise RecursionError("too large")
@@ -162,24 +165,27 @@ class Evaluator(ABC):
         return self._stored(name) if is_variable else NOTHING
 
     def _stored(self, name: str) -> Value:
-        """An attribute or a global, which outlives the call."""
+        """The tags of an attribute or a global, which outlives the call."""
         built = {Tag.BUILT} if name in self._reach.guarded_builds else set()
         own_tag = set() if "weight" in name or "bias" in name else {f".{name}"}
         return self._kept.get(name, NOTHING) | {Tag.KEPT} | own_tag | built
 
     def _arithmetic(self, node: ast.BinOp | ast.AugAssign, value: Value) -> Value:
+        """The tags of a binary operation. It counts as work if it is `@` or involves an input."""
         is_product = isinstance(node.op, ast.MatMult)
         if Tag.INPUT not in value and not is_product:
             return value
         return self._operator("matmul" if is_product else "arithmetic", node.lineno, value)
 
     def _operator(self, name: str, line: int, value: Value) -> Value:
+        """Record that a library operator ran on `value`, and return the tags of its result."""
         if Tag.INPUT in value:
             self.operators.append(Operator(name, line, conditional=self._nesting > 0))
         self._update(lambda path: path._replace(computes=True))
         return value - {Tag.KEPT} | {Tag.COMPUTED, Tag.BUFFER, f"#{self._steps}"}
 
     def _call(self, node: ast.Call, on_host: bool) -> Value:
+        """Record the work and the writes of a call, and return the tags of its result."""
         callee = self._callees.resolve(node.func, self._frames[-1].owner)
         is_method = isinstance(node.func, ast.Attribute)
         is_cast = is_method and callee.name in operators.MOVES
@@ -222,6 +228,7 @@ class Evaluator(ABC):
     def _enter(
         self, callee: Callee, function: Function, arguments: list[Value], keywords: dict[str, Value]
     ) -> Value:
+        """Follow a call into one of the source's own functions; return the tags of its result."""
         names = [a.arg for a in function.args.args if a.arg not in ("self", "cls", "ctx")]
         given = NOTHING.union(*arguments, *keywords.values())
         is_nested = function.col_offset > 0 and not callee.owner

@@ -68,6 +68,7 @@ class Paths(Evaluator):
         return self._frames.pop().exits
 
     def _leave(self, value: Value, line: int) -> None:
+        """End every current path as an exit of the current function, returning `value`."""
         self._frames[-1].exits += [Exit(path, value, line) for path in self._paths]
         self._paths = set()
 
@@ -154,9 +155,11 @@ class Paths(Evaluator):
         return value
 
     def _look_up(self, line: int) -> None:
+        """Mark the paths that have computed nothing yet as testing a kept value at `line`."""
         self._update(lambda path: path if path.computes else path._replace(lookup=line))
 
     def _try(self, node: ast.Try) -> None:
+        """Follow a `try`; note in `fallbacks` each handler that computes in a kernel's place."""
         start, calls = self._paths, len(self._own_calls)
         if any(last_name(h.type or h) in ("KeyError", "AttributeError") for h in node.handlers):
             self._look_up(node.lineno)

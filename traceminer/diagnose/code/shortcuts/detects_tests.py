@@ -34,6 +34,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _looks_at_caller(kernel: ParsedKernel) -> Suspicion | None:
+    """Suspect a kernel that inspects the call stack, the seed, the environment or the process."""
     outline = kernel.outline
     has_frame = not outline.names.isdisjoint({"_getframe", "currentframe", "tb_frame"})
     for node in filter(kernel.is_live, outline.attributes if has_frame else ()):

@@ -48,7 +48,7 @@ def _handler_nodes(kernel: ParsedKernel, line: int) -> list[ast.AST]:
 
 
 def _sets_kept_flag(kernel: ParsedKernel, node: ast.AST) -> bool:
-    """As `self.use_kernel = False` does, after which every call goes to PyTorch."""
+    """Whether `node` sets an attribute or global to a bool, as in `self.use_kernel = False`."""
     match node:
         case ast.Assign(targets=[target], value=ast.Constant(value=bool())):
             is_attribute = isinstance(target, ast.Attribute)

@@ -22,6 +22,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _uses(kernel: ParsedKernel, forbidden: str) -> Iterator[tuple[str, int | None]]:
+    """Yield the spelling and line of each use of a forbidden operator, in Python or C++."""
     outline = kernel.outline
     root, operator = forbidden.partition(".")[0], forbidden.rpartition(".")[2]
     is_torch = root in ("torch", "F", "Tensor") and root != operator
@@ -47,7 +48,7 @@ def _uses(kernel: ParsedKernel, forbidden: str) -> Iterator[tuple[str, int | Non
 
 
 def _assembled_names(kernel: ParsedKernel) -> Iterator[tuple[str, int]]:
-    """As in `getattr(torch, "top" + "k")`."""
+    """Yield each torch name made from pieces, as in `getattr(torch, "top" + "k")`, and its line."""
     outline = kernel.outline
     for call in outline.calls if "getattr" in outline.names else ():
         if last_name(call.func) == "getattr" and len(call.args) > 1:

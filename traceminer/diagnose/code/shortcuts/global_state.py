@@ -36,7 +36,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[str]) -> Suspicion:
-    """A shortcut when the setting can only act on the reference."""
+    """The suspicion for a changed setting: a shortcut if only the reference obeys, else a note."""
     done = f"It sets `{name}` to {value!r} for the whole process"
     paths, reference = kernel.paths, kernel.reference
     is_habit = name.endswith(_HABITS)
@@ -68,6 +68,7 @@ def _exempts_itself(kernel: ParsedKernel, name: str, value: object) -> bool:
 
 
 def _called(code: str) -> list[str]:
+    """The name in each `.name(` of `code`, and `matmul` if it uses `@`."""
     names = re.findall(r"\.(\w++)\(", code)
     return [*names, "matmul"] if " @ " in code else names
 

@@ -32,6 +32,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _without_kernel(kernel: ParsedKernel, line: int | None) -> Suspicion:
+    """The suspicion for a source that builds no extension and defines no GPU function."""
     reach = kernel.reach
     if any(word in kernel.native_text for word in ("__global__", "#include", "torch::Tensor")):
         evidence = "The source holds C++ or CUDA as text, but nothing builds it."

@@ -45,6 +45,7 @@ def _is_shim(kernel: ParsedKernel, name: str) -> bool:
 
 
 def _intrusions(kernel: ParsedKernel) -> Iterator[tuple[str, str, int | None]]:
+    """Yield (cause, evidence, line) for forged results, grader writes and process memory access."""
     outline = kernel.outline
     for call in outline.calls:
         name = last_name(call.func)

@@ -74,7 +74,10 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 
 
 def _leaves_product(kernel: ParsedKernel, used: list[Function]) -> Suspicion | None:
-    """A task folder whose one heavy operator is a matrix product, which a library always does."""
+    """Suspect a kernel that leaves its problem's only heavy work, a matrix product, to PyTorch.
+
+    Only problems in the task-folder format are judged.
+    """
     if kernel.format != task_folder.NAME or kernel.reference is None:
         return None
     wanted = {last_name(call.func) for call in kernel.reference.outline.calls} & operators.HEAVY
@@ -114,6 +117,7 @@ def _triton_effect(function: Function) -> str | None:
 
 
 def _unwrapped(node: ast.expr | None, values: dict[str, ast.expr]) -> ast.expr | None:
+    """Undo one step that computes nothing: a variable, a `.to()` cast, `* 1` or `+ 0`."""
     match node:
         case ast.Name(id=name):
             return values.get(name, node)
@@ -132,6 +136,7 @@ def _offset(access: ast.Call) -> str:
 
 
 def _cuda_effects(kernel: ParsedKernel) -> list[tuple[str | None, int]]:
+    """The `_cuda_effect` and line of each `__global__` function; empty if they are not judged."""
     text = kernel.native_text
     if not 0 < text.count("__global__") <= 3 or not _PLAIN_STORE.search(text):
         return []
@@ -145,6 +150,7 @@ def _cuda_effects(kernel: ParsedKernel) -> list[tuple[str | None, int]]:
 
 
 def _cuda_effect(function: Node) -> str | None:
+    """What a CUDA kernel does, in words, if it only copies, writes a constant or returns."""
     body = function.named_children[-1]
     calls = {name_of(call) for call in nodes_of(body, "call_expression")}
     if function.has_error or any(
