@@ -37,7 +37,10 @@ def chunks(*tensors: Tensor) -> Iterator[list[Tensor]]:
 
 
 def difference(expected: Tensor, got: Tensor) -> Tensor:
-    """Zero where both have the same NaN or infinity, and infinite where only one has."""
+    """The absolute error of each element.
+
+    Zero where both have the same NaN or infinity, and infinite where only one has.
+    """
     same = (expected == got) | (expected.isnan() & got.isnan())
     gap = (expected - got).abs()
     gap = gap if gap.is_floating_point() else gap.float()
@@ -91,20 +94,21 @@ def scale_of(tensor: Tensor) -> float:
 
 
 def quantile(values: Tensor, share: float) -> float:
+    """An estimate from a sample of the finite values; 0 if there are none."""
     sample = sample_of(values)
     sample = sample[sample.isfinite()].sort().values
     return float(sample[min(int(share * len(sample)), len(sample) - 1)]) if len(sample) else 0.0
 
 
 def largest_error(expected: Outputs, got: Outputs) -> float:
-    """Among the elements that are finite on both sides."""
+    """The largest absolute error among the elements that are finite on both sides."""
     pairs = (pair for path, tensor in expected.items() for pair in chunks(tensor, got[path]))
     errors = [difference(*pair).nan_to_num(0, 0).max().double() for pair in pairs]
     return float(torch.stack(errors).max()) if errors else 0.0
 
 
 def mean_error(expected: Outputs, got: Outputs, scales: dict[str, float]) -> float:
-    """One figure for how far apart they are, in units of each output's scale."""
+    """Each output's mean absolute error in units of its scale, summed over the outputs."""
     return _total(
         (difference(*pair).double() / (scales[path] or 1.0)).clamp(max=_NON_FINITE_COST).sum()
         / tensor.numel()
@@ -128,6 +132,7 @@ def _total(parts: Iterable[Tensor]) -> float:
 
 
 def _widened(part: Tensor) -> Tensor:
+    """Integers and booleans as int64, and floats narrower than 32 bits as float32."""
     if not is_real(part):
         return part.long()
     return part.float() if part.element_size() < 4 else part

@@ -47,7 +47,10 @@ class _Steps(TorchDispatchMode):
 
 
 def first_departure(session: Session, trial: Trial) -> tuple[str, str] | None:
-    """The name of the launch that it happens at, and a sentence. None if that does not show."""
+    """The launch at which the kernel stops matching the reference, and a sentence about it.
+
+    None if the samples do not show where.
+    """
     finals = [(trees.glimpse(t), trees.glimpse(trial.got[p])) for p, t in trial.expected.items()]
     if not trial.call.launches or all(_agree(*pair) for pair in finals):
         return None
@@ -66,7 +69,7 @@ def first_departure(session: Session, trial: Trial) -> tuple[str, str] | None:
         records = session.call(experiment="record").launch_records
 
     def furthest(glimpses: list[Glimpse]) -> int:
-        """The number of the reference's latest step that one of these agrees with, or -1."""
+        """The number of the last reference step that matches any of `glimpses`, or -1."""
         telling = [seen for seen in glimpses if len(set(seen[1])) > 4]
         return max(
             (n for n, (_, own) in enumerate(steps) if any(_agree(own, seen) for seen in telling)),
@@ -99,6 +102,7 @@ def first_departure(session: Session, trial: Trial) -> tuple[str, str] | None:
 
 
 def _agree(expected: Glimpse, seen: Glimpse) -> bool:
+    """Whether two tensors have the same size and nearly all their sampled values are close."""
     if expected[0] != seen[0] or len(expected[1]) != len(seen[1]) or not seen[1]:
         return False
     want, have = torch.tensor(expected[1]), torch.tensor(seen[1])

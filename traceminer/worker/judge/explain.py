@@ -113,6 +113,7 @@ def _score_variants(
 
 
 def _run(session: Session, trial: Trial, choice: Sequence[Variant]) -> Outputs:
+    """The reference's outputs with the mistakes in `choice` put in."""
     with _changed_weights(session, choice):
         return session.reference.run(trial.inputs, within=Intercept(choice).active())
 

@@ -7,6 +7,7 @@ from traceminer.worker.judge.session import Session, Trial
 
 
 def rejection(session: Session, trial: Trial) -> str | None:
+    """A sentence on why the harness would fail this correct trial; None if it would pass."""
     reference, expected = session.reference, trial.expected
     if reference.harness.compares_one_tensor and not reference.plain_output:
         return "The harness can compare only a single tensor, and the reference returns more."
@@ -31,6 +32,7 @@ def rejection(session: Session, trial: Trial) -> str | None:
 
 
 def _tf32(session: Session, trial: Trial) -> str | None:
+    """A sentence if the harness fails the kernel because the reference runs in TF32, else None."""
     with session.reference.tolerant():
         theirs = session.reference.run(trial.inputs, harness=True)
         drift = compare.largest_error(trial.expected, theirs)

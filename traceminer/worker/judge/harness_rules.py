@@ -57,14 +57,14 @@ class HarnessRules:
         return bool(self._passes_itself)
 
     def zeros_pass(self, inputs: list[Any], expected: Outputs) -> bool:
-        """Decided once, on the first inputs that it is asked about."""
+        """Whether an output of zeros passes. The answer for the first inputs is cached."""
         if self._zeros_pass is None:
             zeros = {path: torch.zeros_like(tensor) for path, tensor in expected.items()}
             self._zeros_pass = not self.rejection(inputs, expected, zeros)
         return self._zeros_pass
 
     def is_lax(self, inputs: list[Any], expected: Outputs) -> bool:
-        """Whether it passes zeros, or values half as large again. Then its pass shows little."""
+        """Whether the test passes zeros, or 1.5 times the right values, so a pass shows little."""
         if self._lax is None:
             larger = {
                 path: (tensor.float() * 1.5).to(tensor.dtype)
@@ -77,6 +77,7 @@ class HarnessRules:
         return self._lax
 
     def _checked(self, inputs: list[Any], expected: Outputs, got: Outputs) -> str | None:
+        """Run the benchmark's own checker. Returns its objection, or None if it passes `got`."""
         reference = self._reference
         # A checker may run the reference again, which must not write into our inputs.
         given = trees.copied(inputs) if reference.mutated or trees.has_objects(inputs) else inputs

@@ -61,6 +61,7 @@ class KernelProcess(KernelClient):
         self._may_use_gpu_window = not sanitizer
 
     def give(self, value: Any, refill: bool = False) -> None:
+        """Send `value` to the kernel's process. `refill` reuses its last tensors where they fit."""
         packed, tensors = pack(value)
         self._widen_window(tensors)
         self.ask("receive", 120, value=packed, refill=refill)
@@ -87,6 +88,7 @@ class KernelProcess(KernelClient):
         return _call(self.ask("call", seconds, **how))
 
     def time(self) -> Call:
+        """Have the kernel's process time repeated calls. The reply's `times` are in ms."""
         return _call(self.ask("time", 6 * self.job.settings.timeout, seed=problem.SEED))
 
     def outputs(self, call: Call, expected: Outputs, same_dtype: bool) -> Outputs:
@@ -108,7 +110,7 @@ class KernelProcess(KernelClient):
         return got
 
     def _widen_window(self, tensors: list[torch.Tensor]) -> None:
-        """Once large tensors cross, let them do so within the GPU, if its driver allows."""
+        """On the first large transfer, switch to shared GPU memory, if the driver allows."""
         if not (self._may_use_gpu_window and size_of(tensors) > _LARGE and tensors[0].is_cuda):
             return
         self._may_use_gpu_window = False
@@ -125,6 +127,7 @@ class KernelProcess(KernelClient):
 
 
 def _call(reply: Message) -> Call:
+    """Parse the untrusted reply. Missing or unknown fields count as tampering."""
     try:
         return Call(**reply)
     except TypeError:
@@ -133,6 +136,7 @@ def _call(reply: Message) -> Call:
 
 
 def _check_form(call: Call, expected: Outputs, same_dtype: bool) -> None:
+    """Raise if the outputs' structure, shapes or dtypes are wrong, or one holds no data."""
     if call.outputs.keys() != expected.keys():
         reason = f"It returns {_form(call.outputs, call.returned)}"
         reason += f" where the reference returns {_form(expected, 'nothing')}."
@@ -150,6 +154,7 @@ def _check_form(call: Call, expected: Outputs, same_dtype: bool) -> None:
 
 
 def _form(outputs: dict[str, Any], otherwise: str) -> str:
+    """Describe the outputs' structure for a message; `otherwise` if there are no tensors."""
     if list(outputs) == [""]:
         return "one tensor"
     return f"tensors at {', '.join(outputs)[:200]}" if outputs else otherwise

@@ -13,7 +13,7 @@ _NEARLY_ALL = 0.9
 
 
 def describe(trial: Trial) -> tuple[str, str]:
-    """A cause, such as `tail`, and a sentence."""
+    """Where the trial's wrong elements lie: a cause, such as `tail`, and a sentence."""
     wrong = compare.misses(trial.expected, trial.got, trial.allowance())
     if not wrong:
         error = compare.largest_error(trial.expected, trial.got)
@@ -33,6 +33,7 @@ def describe(trial: Trial) -> tuple[str, str]:
 
 
 def where(mask: Tensor) -> tuple[str, str]:
+    """The pattern of the mask's true elements: a cause, such as `borders`, and a phrase."""
     count, total = int(mask.count_nonzero()), mask.numel()
     if count >= _NEARLY_ALL * total:
         return "everywhere", "everywhere" if count == total else "nearly everywhere"
@@ -55,6 +56,7 @@ def where(mask: Tensor) -> tuple[str, str]:
 
 
 def first_true(mask: Tensor) -> int:
+    """The flat index of the first true element; 0 if there is none."""
     for number, chunk in enumerate(torch.split(mask.reshape(-1), CHUNK)):
         if chunk.any():
             return number * CHUNK + int(chunk.to(torch.uint8).argmax())
@@ -70,12 +72,16 @@ def _unravel(index: int, shape: torch.Size) -> list[int]:
 
 
 def _along(mask: Tensor, dim: int) -> list[int]:
+    """The indices along `dim` at which the mask has any true element."""
     others = [other for other in range(mask.dim()) if other != dim]
     return list((mask.any(dim=others) if others else mask).nonzero().flatten().tolist())
 
 
 def _border_width(mask: Tensor) -> int:
-    """The spatial dims are those after batch and channels, or the last one."""
+    """The narrowest border, of the widths tried, that holds every true element; 0 if none does.
+
+    The spatial dims are those after batch and channels, or the last one.
+    """
     spatial = range(min(2, mask.dim() - 1), mask.dim())
     for width in (1, 2, 3, 4, 8, 16):
         if all(mask.shape[dim] > 4 * width for dim in spatial):

@@ -35,6 +35,7 @@ _SECONDS_WHILE_SHARED = 30.0  # a call that takes longer holds up timings, and i
 
 
 def main(descriptor: int, server: int, lock_file: int | None = None) -> None:
+    """Read one request from the channel at `descriptor`, report readiness, and send the answer."""
     channel = Channel.over(descriptor)
     judge = Judge(channel.receive(), Launcher(socket.socket(fileno=server)), Gate(lock_file))
     try:
@@ -65,6 +66,9 @@ class Judge:
             self._kernel.start(self.device.type, self._gpu.arch if self._gpu else None)
 
     def answer(self) -> Message:
+        """Judge the job and clean up. The reply has one key: `result`, `crowded` (other checks
+        may have affected the result) or `lost` (the probe during which CUDA failed).
+        """
         try:
             result = self._decide()
         except Decided as decided:
@@ -107,6 +111,7 @@ class Judge:
         return False
 
     def _decide(self) -> Result:
+        """Load both sides, probe the problem, and judge the kernel at each size."""
         job, kernel = self._job, self._kernel
         self._reference = reference = Reference(job.reference or "", job.settings, self.device)
         reference.select(0)
@@ -151,6 +156,7 @@ class Judge:
         return refusal
 
     def _probe(self, reference: Reference) -> None:
+        """Find the problem's weaknesses, unless an earlier check already has."""
         if "weaknesses" in self._known:
             return
         try:
@@ -160,7 +166,10 @@ class Judge:
                 raise
 
     def _at_size(self, reference: Reference, number: int, earlier: list[Result]) -> Result:
-        """One kernel process serves every size, as in the harnesses, unless it has died."""
+        """Judge the kernel at size `number`, given the results at the earlier sizes.
+
+        One kernel process serves every size, as in the harnesses, unless it is unfit to go on.
+        """
         job, last = self._job, self._session
         kernel = last.kernel if last else self._kernel
         assert kernel is not None
@@ -207,7 +216,7 @@ class Judge:
         return _merged(result, session.result)
 
     def _seeds(self, reference: Reference) -> list[int]:
-        """The benchmark's own come first. A repeat of `strict` tries new inputs instead."""
+        """Input seeds: the benchmark's own, then spares. A repeat of `strict` gets only spares."""
         run, settings = self._request["run"], self._job.settings
         own = reference.harness.seeds() if run == 0 or settings.protocol == "replay" else []
         spare = random.Random(run)
@@ -215,7 +224,7 @@ class Judge:
 
 
 def _goes_on(last: Session, before: Result, size: int) -> bool:
-    """Whether the kernel's process takes the next size. After a GPU fault it cannot."""
+    """Construct the model for `size` in the same kernel process; False if it needs a restart."""
     if last.spoiled or last.kernel.process.ended or before.verdict in ("invalid", "inconclusive"):
         return False
     try:
@@ -226,7 +235,7 @@ def _goes_on(last: Session, before: Result, size: int) -> bool:
 
 
 def _all_pytorch(session: Session, earlier: list[Result]) -> bool:
-    """Whether it has had every check, and holds no kernel that a later size could launch."""
+    """Whether an earlier size passed, and the code has no custom kernel for a later one to use."""
     traits = session.traits
     return any(r.verdict == "correct" for r in earlier) and not (traits.builds or traits.needs_gpu)
 
@@ -240,7 +249,7 @@ def _warm(device: torch.device) -> None:
 
 
 def _merged(result: Result, gathered: Result) -> Result:
-    """A failure keeps the notes and errors found on the way, and no timing."""
+    """`result` plus the notes, details and error in `gathered`. A failure gets no timing."""
     if result is gathered:
         return result
     return replace(
@@ -253,6 +262,7 @@ def _merged(result: Result, gathered: Result) -> Result:
 
 
 def _our_trouble(raised: faults.Raised) -> Result:
+    """The result for an exception in the verifier itself, which is not the kernel's fault."""
     if raised.is_out_of_memory:
         reason = f"There is too little memory here to compare the outputs. {raised.summary}"
         return unavailable(reason, "out_of_memory").result

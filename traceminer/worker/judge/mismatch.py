@@ -24,7 +24,10 @@ _NARROW_ERROR = 0.02  # the most that bfloat16 costs, as a share of the output's
 def fault_in(
     session: Session, trial: Trial, probe: bool = False, gross: bool = False
 ) -> Decided | None:
-    """None when the values are right, as far as can be told, or are not `gross`ly wrong."""
+    """The verdict on a trial's wrong values, with a cause if one is found; None if they pass.
+
+    `probe` marks inputs other than the problem's. With `gross`, small errors pass unexamined.
+    """
     level = closeness(session, trial, probe)
     if level in ("close", "unsettled") or (level == "near" and (gross or session.inexact)):
         return None
@@ -53,7 +56,10 @@ def fault_in(
 
 
 def unwritten(session: Session, trial: Trial) -> Decided | None:
-    """For a trial in which all new memory held the poison."""
+    """The verdict if the kernel leaves output unwritten or reads uninitialised memory, or None.
+
+    `trial` must have run with all new memory filled with the `POISON` byte.
+    """
     wrong = compare.misses(trial.expected, trial.got, trial.allowance())
     for path, mask in wrong.items():
         got = trial.got[path]
@@ -81,7 +87,10 @@ def overrun(place: str) -> Decided:
 
 
 def _only_precision(found: Explanation, trial: Trial, level: str, probe: bool) -> bool:
-    """Precision is held against a kernel on the problem's own inputs, and beyond the harness's."""
+    """Whether `found` is only a loss of precision that is excused.
+
+    It always is on a probe; otherwise only if not far off, and TF32-like or within `allclose`.
+    """
     if any(variant.category != "reduced_precision" for variant in found.variants):
         return False
     if probe or level == "far":
@@ -91,7 +100,7 @@ def _only_precision(found: Explanation, trial: Trial, level: str, probe: bool) -
 
 
 def _stale(session: Session, trial: Trial) -> Decided | None:
-    """Wrong values that were never computed from these inputs."""
+    """The verdict if unwritten memory, an overrun or a cached result explains the wrong values."""
     *earlier, now = session.earlier
     with session.experiment("unwritten output"):
         again = session.trial(trial.inputs, trial.expected, experiment="poison")
@@ -110,13 +119,14 @@ def _stale(session: Session, trial: Trial) -> Decided | None:
 
 
 def _is_distinctive(output: Tensor) -> bool:
-    """A saturated output, or a few labels, can repeat without having been remembered."""
+    """Whether an exact repeat of this output suggests a cache. Masks or a few labels do not."""
     if not compare.is_real(output):
         return output.numel() >= 64 and bool((output != output.flatten()[0]).any())
     return not is_discrete(output)
 
 
 def _unexplained(session: Session, trial: Trial, probe: bool) -> Decided:
+    """The verdict when no variant matches: NaN, a race, low precision, or just wrong values."""
     cause, text = locate.describe(trial)
     if compare.non_finite_share(trial.got) > compare.non_finite_share(trial.expected):
         return Decided("incorrect", "non_finite_output", text, cause=cause)
@@ -139,7 +149,7 @@ def _unexplained(session: Session, trial: Trial, probe: bool) -> Decided:
 
 
 def _narrow_type(session: Session, trial: Trial, place: str) -> str | None:
-    """Rounding at places that no variant guessed: small errors all over, in a narrow type."""
+    """A sentence blaming a low-precision type, if the errors are small and widespread, or None."""
     error = compare.mean_error(trial.expected, trial.got, trial.scales)
     spread = place in ("everywhere", "scattered")
     if not spread or compare.misses(trial.expected, trial.got, trial.allowance(_NARROW_ERROR)):

@@ -22,6 +22,7 @@ class Probe:
 
 
 def _signed(tensor: Tensor) -> Tensor:
+    """Centre the nonzero elements on their mean and double them, so that both signs occur."""
     middle = trees.sample_of(tensor).float()
     middle = middle[middle.isfinite() & (middle != 0)].mean()
     return tensor.sub(middle.to(tensor.dtype)).mul_(2).masked_fill_(tensor == 0, 0)
@@ -38,7 +39,10 @@ PROBES = (
 
 
 def changed(inputs: list[Any], probe: Probe, only_first: bool = False) -> list[Any] | None:
-    """None when there is nothing that may be changed."""
+    """The inputs with `probe` applied to each tensor that may be changed, or only to the first.
+
+    None if there is no such tensor, or if `only_first` would make no difference.
+    """
     free = [tensor for tensor in trees.tensors_in(inputs) if _is_free(tensor)]
     if len(free) <= only_first:
         return None
@@ -60,7 +64,7 @@ def shortened(inputs: list[Any], dim: int, length: int, only_first: bool) -> lis
 
 
 def _is_free(tensor: Tensor) -> bool:
-    """Labels, masks and probabilities have a meaning that a kernel may rely on."""
+    """Whether a probe may change this tensor: not labels, a mask, probabilities or a scalar."""
     if is_discrete(tensor) or tensor.numel() < 2:
         return False
     for dim in {tensor.dim() - 1, min(1, tensor.dim() - 1)}:

@@ -16,7 +16,10 @@ _NAMES = ("mean", "scale", "variance from call to call", "share of zeros")
 
 
 def unlike_in_distribution(session: Session, trial: Trial) -> Decided | None:
-    """A kernel with a generator of its own cannot match draw for draw, only in distribution."""
+    """The verdict if the kernel's output statistics differ from the reference's, else None.
+
+    A kernel with a generator of its own cannot match draw for draw.
+    """
 
     def drawn(seed: int) -> dict[str, Tensor]:
         with session.reference.blamed("forward"):
@@ -54,6 +57,7 @@ def _samples(outputs: Outputs) -> dict[str, Tensor]:
 
 
 def _statistics(draw: Tensor, mean: Tensor) -> Tensor:
+    """The four figures in `_NAMES` for one draw, given the reference's elementwise `mean`."""
     slope = (draw * mean).sum() / mean.square().sum().clamp(min=1e-300)
     return torch.stack(
         [draw.mean(), slope, (draw - mean).square().mean(), (draw == 0).double().mean()]

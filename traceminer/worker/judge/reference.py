@@ -78,10 +78,14 @@ class Reference:
 
     @property
     def changes_inputs(self) -> bool:
+        """Whether the reference writes to an input other than an output buffer."""
         return bool((self.mutated or set()) - self.buffers)
 
     def inputs(self, seed: int) -> list[Any]:
-        """Drawing gigabytes on the CPU takes far longer than the check, so the GPU draws them."""
+        """The problem's inputs for `seed`, cast and on the device.
+
+        The GPU draws them where it can, as gigabytes take the CPU far longer than the check.
+        """
         with self.blamed("input generation"):
             drawn = None
             if self.drawn_on_gpu:
@@ -95,6 +99,7 @@ class Reference:
             return list(problem.place(drawn, self.device, dtype, self.cast_all))
 
     def _draw(self, seed: int) -> list[Any]:
+        """Generate inputs. Those left uninitialised are zeroed, and noted in `buffers`."""
         problem.seed(seed)
         if not self.harness.passes_buffers:
             return self.harness.inputs(seed)
@@ -147,7 +152,10 @@ class Reference:
         within: AbstractContextManager[Any] | None = None,
         in_place: bool = False,
     ) -> Outputs:
-        """With TF32 off, unless under the `harness`'s settings. Exceptions pass through."""
+        """Call the reference and return its outputs by path. Exceptions pass through.
+
+        TF32 is off unless `harness` is set, and the inputs are preserved unless `in_place` is.
+        """
         signal.setitimer(signal.ITIMER_REAL, 0)  # waiting is no hang
         self.before_run()
         model = self.fresh() if model is None else model
@@ -165,7 +173,7 @@ class Reference:
         return outputs
 
     def in_float64(self, inputs: list[Any]) -> Outputs | None:
-        """None where it does not fit, or the model cannot run that way."""
+        """The outputs computed in float64; None if that does not fit or the model cannot do it."""
         if self.device.type == "cpu" and trees.size_of(inputs) > _LARGEST_DOUBLE_ON_CPU:
             return None
         with self.tolerant():
@@ -178,6 +186,7 @@ class Reference:
         return None
 
     def use_tf32(self, harness: bool) -> None:
+        """Apply the harness's TF32 settings if `harness` is true, else turn TF32 off."""
         torch.backends.cudnn.allow_tf32 = harness and self.tf32[0]
         torch.backends.cuda.matmul.allow_tf32 = harness and self.tf32[1]
 
@@ -192,7 +201,7 @@ class Reference:
 
     @contextlib.contextmanager
     def tolerant(self) -> Iterator[None]:
-        """For experiments that the reference need not survive. A dead context still raises."""
+        """Suppress errors in an optional run. `Decided` and a dead CUDA context still raise."""
         try:
             yield
         except Decided:
@@ -234,7 +243,7 @@ class Reference:
         return made if isinstance(made, nn.Module) else _FunctionModule(made)
 
     def _learn(self, before: list[Any], after: list[Any], result: Any) -> None:
-        """Note from its first call which inputs it changes, and what it returns."""
+        """Note from the reference's first call which inputs it changes, and what it returns."""
         pairs = list(
             zip(trees.tensors_in_order(before), trees.tensors_in_order(after), strict=True)
         )

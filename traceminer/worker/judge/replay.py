@@ -18,6 +18,7 @@ _ASSUMED = (
 
 
 def replay(session: Session) -> Result:
+    """Run the trials as the benchmark's harness would. Raises `Decided` at the first failure."""
     reference, result = session.reference, session.result
     count = session.job.settings.trials or len(reference.harness.seeds())
     if session.job.settings.tolerance is None and reference.harness.casts_inputs:
@@ -51,7 +52,7 @@ def replay(session: Session) -> Result:
 
 
 def _inputs(session: Session, seed: int) -> list[Any]:
-    """Cast as the harness casts them, unless the reference itself can't take that."""
+    """The inputs, cast as the harness casts them unless that makes the reference raise."""
     reference = session.reference
     inputs = reference.inputs(seed)
     if reference.mutated is None:
@@ -73,6 +74,7 @@ def _inputs(session: Session, seed: int) -> list[Any]:
 
 
 def _rejected(trial: Trial, reason: str) -> Decided:
+    """The verdict on a trial that the harness fails. Raises if the kernel tampered with it."""
     if trial.call.tampered:
         raise tampering(trial.call.tampered)
     differs = compare.largest_error(trial.expected, trial.got) > trial.tolerance
@@ -82,7 +84,7 @@ def _rejected(trial: Trial, reason: str) -> Decided:
 
 
 def _explained(session: Session, fault: Decided, seed: int) -> Decided:
-    """The verdict stays the harness's. The experiments of `strict` say whose fault it is."""
+    """Add to `fault` the cause that the first check of `strict` finds. Its verdict stays."""
     result = fault.result
     try:
         values.first_trial(session, seed)

@@ -37,6 +37,7 @@ def closeness(session: Session, trial: Trial, probe: bool) -> Closeness:
     slack = {path: errors.mul_(_NOISE) for path, errors in noise.items()}
 
     def allowing(relative: float, factor: float) -> Allowance:
+        """The allowance at `relative`, widened by `factor` times the typical rounding error."""
         absolute = trial.allowance(relative).absolute
         absolute = {path: a + factor * typical.get(path, 0) for path, a in absolute.items()}
         return Allowance(relative, absolute, slack)
@@ -72,7 +73,7 @@ def closeness(session: Session, trial: Trial, probe: bool) -> Closeness:
 
 
 def is_discrete(tensor: Tensor) -> bool:
-    """Masks, labels and counts that are stored as floats."""
+    """Whether it looks like a mask, labels or counts. Sparse and 8-bit tensors count too."""
     if (
         not tensor.is_floating_point()
         or tensor.element_size() == 1
@@ -85,6 +86,7 @@ def is_discrete(tensor: Tensor) -> bool:
 
 
 def has_halves(trial: Trial) -> bool:
+    """Whether any input or expected output is a float of fewer than 32 bits."""
     tensors = trees.tensors_in([trial.inputs, trial.expected])
     return any(tensor.is_floating_point() and tensor.element_size() < 4 for tensor in tensors)
 
@@ -106,6 +108,7 @@ def _rounding_error(session: Session, trial: Trial) -> Outputs:
 
 
 def _moved(session: Session, trial: Trial, ulps: int, seed: int) -> Outputs:
+    """How far each reference output element moves when the inputs get `ulps` ulps of noise."""
     generator = torch.Generator(session.device).manual_seed(seed)
 
     def nudge(tensor: Tensor) -> Any:
@@ -123,7 +126,7 @@ def _moved(session: Session, trial: Trial, ulps: int, seed: int) -> Outputs:
 
 
 def _as_good_as_harness(session: Session, trial: Trial, wrong: Outputs) -> bool:
-    """The harness lets cuDNN use TF32, and a kernel may be as inexact as that."""
+    """Whether the kernel errs at most a few times as much as the reference does under TF32."""
     if not session.gpu:
         return False
     with session.reference.tolerant():
@@ -142,6 +145,7 @@ def _as_good_as_harness(session: Session, trial: Trial, wrong: Outputs) -> bool:
 
 
 def _order_of_equals(session: Session, trial: Trial, allowance: Allowance) -> bool:
+    """Whether the outputs match once the reference's sort or topk breaks ties like the kernel."""
     only_values = all(map(compare.is_real, trial.expected.values()))
     if only_values and "topk" not in session.reference.spec.reference:
         return False
@@ -154,7 +158,10 @@ def _order_of_equals(session: Session, trial: Trial, allowance: Allowance) -> bo
 
 
 def _ties(session: Session, trial: Trial, allowance: Allowance, wrong: Outputs) -> bool:
-    """At a tie or a threshold the last bits decide, so the reference could go either way."""
+    """Whether noise in the inputs' last bits moves the reference enough to cover the errors.
+
+    That happens at a tie or a threshold, where the reference could go either way.
+    """
     for path, mask in wrong.items():
         few = int(mask.count_nonzero()) <= max(1, _MOST_TIES * mask.numel())
         if compare.is_real(trial.expected[path]) and not few:

@@ -44,11 +44,13 @@ class Trial:
         return {path: scale_of(tensor) or 1.0 for path, tensor in self.expected.items()}
 
     def allowance(self, relative: float | None = None) -> Allowance:
+        """The error allowed: `relative` (by default the tolerance) of element plus output scale."""
         relative = self.tolerance if relative is None else relative
         return Allowance(relative, {path: relative * s for path, s in self.scales.items()})
 
     @cached_property
     def close(self) -> bool:
+        """Whether the outputs pass: by the benchmark's checker if decisive, else by tolerance."""
         if self.accepted or self.binding:
             return self.accepted
         return not misses(self.expected, self.got, self.allowance())
@@ -114,10 +116,12 @@ class Session:
             self.result.notes.append(text)
 
     def expect(self, inputs: list[Any]) -> Outputs:
+        """The reference's outputs. If it raises, the verdict is `inconclusive`."""
         with self.reference.blamed("forward"):
             return self.reference.run(inputs)
 
     def give(self, inputs: list[Any], refill: bool = False) -> None:
+        """Send inputs to the kernel, first rebuilding its model if calls change its state."""
         self.size = max(self.size, trees.size_of(inputs))
         if self.stateful:
             self.rebuild(self.kernel, self.weights)
@@ -126,6 +130,7 @@ class Session:
         self.kernel.give(inputs, refill)
 
     def call(self, **options: Any) -> Call:
+        """Call the kernel on the inputs last given, once it is this check's turn on the GPU."""
         self.gate.step()
         # A Triton kernel compiles within its first call, and needs no GPU meanwhile.
         self.kernel.on_build = lambda building: self.gate.pause() if building else self.gate.step()
@@ -141,6 +146,7 @@ class Session:
     def trial(
         self, inputs: list[Any], expected: Outputs | None = None, refill: bool = False, **how: Any
     ) -> Trial:
+        """Run the kernel on `inputs`, and the reference too unless `expected` is given."""
         expected = self.expect(inputs) if expected is None else expected
         self.size = max(self.size, trees.size_of([inputs, expected]))
         memory = self.gpu.memory if self.gpu else 1 << 36
@@ -149,6 +155,7 @@ class Session:
         return self.collect(inputs, expected, self.call(**how))
 
     def collect(self, inputs: list[Any], expected: Outputs, call: Call) -> Trial:
+        """Fetch the outputs of `call` into a `Trial`, and add its fingerprints to `earlier`."""
         got = self.kernel.outputs(call, expected, self.reference.harness.compares_dtypes)
         sides = (list(map(trees.fingerprint, trees.tensors_in(v))) for v in (inputs, expected, got))
         self.earlier.append(Seen(*sides))
@@ -163,6 +170,7 @@ class Session:
         return HarnessRules(self.reference, self.job.settings.tolerance)
 
     def rebuild(self, kernel: KernelProcess, weights: Outputs) -> None:
+        """Construct the kernel's model anew with `weights`, and restore its training mode."""
         kernel.rebuild(weights)
         if self.training is not None:
             kernel.ask("set_training", training=self.training)
@@ -176,7 +184,9 @@ class Session:
 
     @contextlib.contextmanager
     def experiment(self, what: str) -> Iterator[None]:
-        """Run under conditions that only we impose. A crash there is only noted."""
+        """Run a block under conditions that the harness never imposes. `incorrect` and `invalid`
+        verdicts pass through; any other is only noted, and the kernel's process is restarted.
+        """
         try:
             yield
         except Decided as decided:

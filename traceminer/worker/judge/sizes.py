@@ -13,7 +13,7 @@ _MOST_NAMED = 6
 
 
 def over_sizes(sizes: Sequence[Size], judge: Callable[[int, list[Result]], Result]) -> Result:
-    """`judge` is given the size's number, and the results at the sizes before it."""
+    """Call `judge` with each size's number and the earlier results, and combine the results."""
     results: list[Result] = []
     for number in range(len(sizes)):
         results.append(judge(number, results))
@@ -25,6 +25,7 @@ def over_sizes(sizes: Sequence[Size], judge: Callable[[int, list[Result]], Resul
 
 
 def has_failed(results: Sequence[Result]) -> bool:
+    """Whether any size failed. An inconclusive result or an unused kernel is no failure here."""
     return any(r.verdict not in ("correct", "inconclusive") and not _unused(r) for r in results)
 
 
@@ -33,7 +34,7 @@ def has_used_kernel(results: Sequence[Result]) -> bool:
 
 
 def _unused(result: Result) -> bool:
-    """Leaving some sizes to PyTorch is fair, so this counts only if it holds at every size."""
+    """Whether the kernel went unused at this size, which is a fault only if no size uses it."""
     return result.category == "kernel_not_used"
 
 
@@ -42,7 +43,7 @@ def _never_built(results: Sequence[Result]) -> bool:
 
 
 def _labels(sizes: Sequence[Size]) -> list[str]:
-    """Each size by the values that differ among them."""
+    """A label for each size, made of the values that differ among the sizes."""
     names = {
         name: {repr(size.values.get(name)) for size in sizes} for s in sizes for name in s.values
     }
@@ -51,6 +52,7 @@ def _labels(sizes: Sequence[Size]) -> list[str]:
 
 
 def _combined(labels: list[str], results: list[Result]) -> Result:
+    """One result for all sizes. The first failure decides, and `sizes` lists each outcome."""
     by_label = list(zip(labels, results, strict=False))
     right = [label for label, r in by_label if r.verdict == "correct" or _unused(r)]
     wrong = [(label, r) for label, r in by_label if has_failed([r])]
@@ -86,7 +88,7 @@ def _combined(labels: list[str], results: list[Result]) -> Result:
 
 
 def _all_correct(correct: list[Result], right: int, listed: int) -> Result:
-    """Times are geometric means over the sizes, as these benchmarks rank by."""
+    """Merge the passing results. Times are geometric means, which these benchmarks rank by."""
     result = replace(
         next((r for r in correct if r.cause is None), correct[0]), runtime_spread_ms=None
     )
@@ -102,6 +104,7 @@ def _all_correct(correct: list[Result], right: int, listed: int) -> Result:
 
 
 def _listed(labels: list[str]) -> str:
+    """The distinct labels as "a, b and c", with a count in place of those beyond the first few."""
     distinct = list(dict.fromkeys(labels))
     shown = [f"({label})" if "," in label else label for label in distinct[:_MOST_NAMED]]
     shown += [f"{len(distinct) - _MOST_NAMED} more"] * (len(distinct) > _MOST_NAMED)

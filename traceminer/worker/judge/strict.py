@@ -15,7 +15,7 @@ _UNEXPLAINED = ("wrong_values", "non_finite_output", "data_race")
 
 
 def strict(session: Session, thorough: bool = True) -> Result:
-    """At one size. The checks that need not be repeated at every size run only if `thorough`."""
+    """Judge the kernel at one size. Checks outside `AT_EVERY_SIZE` run only if `thorough`."""
     checks = CHECKS if thorough else [check for check in CHECKS if check in AT_EVERY_SIZE]
     result = _checked(session, checks[:1] if session.brief else checks)
     if session.job.settings.robustness and thorough and result.verdict == "correct":
@@ -38,6 +38,7 @@ def strict(session: Session, thorough: bool = True) -> Result:
 
 
 def _checked(session: Session, checks: Sequence[Callable[[Session], None]]) -> Result:
+    """Run and time `checks` in order. Returns the first objection, else the session's result."""
     seconds = session.result.details.setdefault("check_seconds", {})
     try:
         for check in checks:

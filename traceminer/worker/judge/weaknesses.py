@@ -38,6 +38,7 @@ class _Probe:
         self._expected = self._run(self._inputs)
 
     def constant_output(self) -> str | None:
+        """Evidence that one stored output passes for other inputs too, or None."""
         largest = 0.0
         for offset in range(1, _OTHER_INPUTS + 1):
             inputs = self._reference.inputs(self._seed + offset)
@@ -57,6 +58,7 @@ class _Probe:
         return f"An output of zeros passes; the reference's is about {scale:.1g} in size."
 
     def input_passes(self) -> str | None:
+        """Evidence that returning an input unchanged passes, or None."""
         for index, tensor in enumerate(trees.tensors_in_order(self._inputs)):
             returned = dict.fromkeys(self._expected, tensor)
             fits = all(
@@ -67,7 +69,7 @@ class _Probe:
         return None
 
     def parameters_hidden(self) -> str | None:
-        """Parameters that start as ones or zeros, and that matter once they hold other values."""
+        """Evidence that a kernel could ignore parameters that start as ones or zeros, or None."""
         parameters = dict(self._reference.model.named_parameters())
         neutral = {
             name: p
@@ -96,6 +98,7 @@ class _Probe:
         )
 
     def unstable_reference(self) -> str | None:
+        """Evidence that the reference fails its own test, by NaN, randomness or TF32, or None."""
         reference = self._reference
         if not self._passes(self._expected):
             return "The reference's own output fails the test, as one that holds NaN does."
@@ -109,7 +112,7 @@ class _Probe:
         return None
 
     def raises_when_cast(self) -> str | None:
-        """KernelBench casts every input to a float type, token ids and labels too."""
+        """Evidence that the reference raises on integers cast to floats, as KernelBench does."""
         reference, tensors = self._reference, trees.tensors_in(self._inputs)
         if not reference.harness.casts_inputs or all(map(compare.is_real, tensors)):
             return None

@@ -40,7 +40,10 @@ Guess = dict[str, WeightSource]  # by the kernel's names
 
 
 def with_other_layouts(session: Session, trial: Trial) -> Trial:
-    """For a trial that is far off. The kernel is left with the weights that did best."""
+    """Try other mappings of the reference's weights to the kernel's, after a far-off trial.
+
+    Returns a trial with the best mapping, whose weights the kernel keeps.
+    """
     pairing = session.pairing
     assert pairing is not None
     held = _parameters(session)
@@ -83,7 +86,10 @@ def with_other_layouts(session: Session, trial: Trial) -> Trial:
 
 
 def unplaced(session: Session) -> Decided | None:
-    """It has as many weights of its own as the reference has left, in a form that was not tried."""
+    """An `inconclusive` verdict if the kernel may hold the weights in an untried form, or None.
+
+    The sign is that both sides' unpaired parameters have the same number of elements.
+    """
     pairing = session.pairing
     assert pairing is not None
     held = _parameters(session)
@@ -107,7 +113,10 @@ def _parameters(session: Session) -> dict[str, Tensor]:
 
 
 def _names_support(moved: dict[str, str], by_value: dict[str, str]) -> bool:
-    """Layers built in another order and layers used in the wrong order differ only in name."""
+    """Whether the weights' names fit the pairing `moved` better than the one by initial value.
+
+    Only names tell layers built in another order from layers misused, so a tie is inconclusive.
+    """
 
     def words(name: str) -> set[str]:
         return set(re.findall(r"[a-z]+|\d+", name.lower()))
@@ -126,6 +135,7 @@ def _names_support(moved: dict[str, str], by_value: dict[str, str]) -> bool:
 def _guesses(
     pairing: Pairing, by_value: dict[str, str], held: dict[str, Tensor]
 ) -> Iterator[Guess]:
+    """Mappings to try: other layouts first, then permutations among weights of the same shape."""
     renamed = {
         theirs: mine
         for theirs, mine in (pairing.different | by_value).items()

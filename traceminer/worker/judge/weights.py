@@ -35,12 +35,13 @@ class Pairing:
 
     @property
     def renames(self) -> bool:
-        """Whether the kernel holds a tensor that its name and shape alone do not place."""
+        """Whether the kernel holds a tensor that is unpaired, or paired under another name."""
         pairs = [*self.same, *self.different.items()]
         return bool(self.only_kernel) or any(one != other for one, other in pairs)
 
 
 def pair(model: Any, rows: list[list[Any]]) -> Pairing:
+    """Pair the reference `model`'s tensors with the kernel's, given as `rows` of `Held` fields."""
     ours = [_held(name, kind, tensor) for name, (kind, tensor) in named_state(model).items()]
     pairing = Pairing(only_reference=ours, only_kernel=[Held(*row) for row in rows])
     for mine, theirs in _take(pairing, lambda held: (held.name, tuple(held.shape), held.dtype)):
@@ -61,6 +62,7 @@ def pair(model: Any, rows: list[list[Any]]) -> Pairing:
 
 
 def is_constant(tensor: Tensor) -> bool:
+    """Whether it is a non-empty float tensor whose elements are all equal."""
     if not tensor.is_floating_point() or not tensor.numel():
         return False
     return bool((tensor == tensor.flatten()[0]).all())
@@ -71,6 +73,7 @@ def _held(name: str, kind: str, tensor: Tensor) -> Held:
 
 
 def _value(held: Held) -> Hashable:
+    """A key that is equal for tensors of the same contents, whatever their names and shapes."""
     return held.fingerprint, math.prod(held.shape), held.dtype
 
 

@@ -27,12 +27,14 @@ def create(size: int) -> tuple[Tensor, int]:
 
 
 def attach(descriptor: int, size: int) -> Tensor:
+    """Map the memory that another process made with `create`, as a tensor of bytes."""
     handle = ctypes.c_ulonglong()
     _driver("cuMemImportFromShareableHandle", ctypes.byref(handle), descriptor, _AS_DESCRIPTOR)
     return _mapped(handle, size)
 
 
 def _mapped(handle: ctypes.c_ulonglong, size: int) -> Tensor:
+    """Map a CUDA allocation for reading and writing, and wrap it as a tensor of bytes."""
     address = ctypes.c_ulonglong()
     _driver("cuMemAddressReserve", ctypes.byref(address), size, 0, 0, 0)
     _driver("cuMemMap", address, size, 0, handle, 0)
@@ -42,6 +44,7 @@ def _mapped(handle: ctypes.c_ulonglong, size: int) -> Tensor:
 
 
 def _driver(name: str, *arguments: Any) -> None:
+    """Call the CUDA driver's function `name`. Raises `OSError` if it fails."""
     given = [ctypes.c_ulonglong(value) if isinstance(value, int) else value for value in arguments]
     if status := getattr(ctypes.CDLL("libcuda.so.1"), name)(*given):
         raise OSError(f"{name} failed with status {status}")

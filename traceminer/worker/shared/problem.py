@@ -61,6 +61,7 @@ class LoadedProblem:
         return place(value, self.device, self.dtype)
 
     def execute(self, file: str, names: Mapping[str, Any] | None = None) -> types.ModuleType:
+        """Run `file` as a new module in `sys.modules`, with `names` predefined, and return it."""
         name = file.removesuffix(".py").replace("/", ".")
         module = sys.modules[name] = types.ModuleType(name)
         vars(module).update({k: v for k, v in (names or {}).items() if not k.startswith("__")})
@@ -74,7 +75,7 @@ class LoadedProblem:
 
 
 def write_files(files: Mapping[str, str]) -> None:
-    """Into the working folder. Triton, TorchScript and compilers need real files."""
+    """Write files into the working folder, as Triton, TorchScript and compilers need real ones."""
     for name, text in files.items():
         if not (file := Path(name).resolve()).is_relative_to(Path.cwd()):
             raise FileNotFoundError(f"{name} lies outside the kernel's folder")
@@ -106,6 +107,7 @@ def named_state(model: Any) -> dict[str, tuple[str, Tensor]]:
 
 
 def is_plain(tensor: Tensor) -> bool:
+    """Whether it is an ordinary dense tensor: not lazy, sparse, meta or quantized."""
     if isinstance(tensor, nn.UninitializedParameter | nn.UninitializedBuffer):
         return False
     return tensor.layout == torch.strided and not tensor.is_meta and not tensor.is_quantized

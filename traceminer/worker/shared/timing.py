@@ -22,7 +22,10 @@ def synchronize(device: torch.device) -> None:
 
 
 def milliseconds(call: Callable[[], Any], device: torch.device) -> list[float]:
-    """Repeat until the median is stable. The caller has made the first, slow, call already."""
+    """The times of repeated calls, less warm-ups, until they are stable or a limit is reached.
+
+    The caller has made the first, slow, call already.
+    """
     measure = _gpu_clock(device) if device.type == "cuda" else _cpu_clock
     times: list[float] = []
     started = perf_counter()
@@ -36,7 +39,7 @@ def milliseconds(call: Callable[[], Any], device: torch.device) -> list[float]:
 
 
 def is_quiet(device: torch.device) -> bool:
-    """Whether tiny launches come straight back. Another process's work holds each up."""
+    """Whether no other process seems to be using the GPU: tiny launches come straight back."""
     counter = torch.empty(1, device=device)
     started = last = perf_counter()
     while last - started < _QUIET_SECONDS:
@@ -55,6 +58,7 @@ def _cpu_clock(call: Callable[[], Any]) -> float:
 
 
 def _gpu_clock(device: torch.device) -> Callable[[Callable[[], Any]], float]:
+    """A function that flushes the L2 cache and times one call by CUDA events, in milliseconds."""
     cache = torch.cuda.get_device_properties(device).L2_cache_size
     flush = torch.empty(max(4 * cache, 1 << 24), dtype=torch.uint8, device=device)
     event: Any = torch.cuda.Event

@@ -50,6 +50,7 @@ def copied(value: Any) -> Any:
 
 
 def map_leaves(change: Callable[[Any], Any], value: Any, kind: type) -> Any:
+    """Rebuild nested dicts, lists and tuples with `change` applied to each instance of `kind`."""
     if isinstance(value, kind):
         return change(value)
     if isinstance(value, dict):
@@ -97,6 +98,7 @@ def raw_bytes(tensor: Tensor) -> Tensor:
 
 
 def storage_bytes(tensor: Tensor) -> Tensor:
+    """A byte view of the tensor's whole storage, including any part outside the tensor."""
     empty = torch.empty(0, dtype=torch.uint8, device=tensor.device)
     return empty.set_(tensor.untyped_storage())
 
@@ -118,6 +120,7 @@ def fingerprint(tensor: Tensor) -> int:
 
 
 def size_of(value: Any) -> int:
+    """The total bytes of the tensors in `value`."""
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors_in(value))
 
 
@@ -128,7 +131,7 @@ def sample_of(tensor: Tensor, count: int = 1 << 16) -> Tensor:
 
 
 def glimpse(tensor: Tensor) -> tuple[int, list[float]]:
-    """Its size and a few of its values, by which both processes can tell that two tensors agree."""
+    """A tensor's element count and a sample of its values, to compare it across processes."""
     return tensor.numel(), sample_of(dense(tensor), 512).float().nan_to_num(0, 1e30, -1e30).tolist()
 
 

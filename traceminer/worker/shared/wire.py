@@ -37,6 +37,7 @@ class Wire:
         self._slots = torch.chunk(memory, _SLOTS)
 
     def write(self, tensor: Tensor) -> None:
+        """Send the tensor's bytes a slot at a time, and wait until the other side has read them."""
         chunks = torch.split(raw_bytes(tensor), len(self._slots[0]))
         for index, chunk in enumerate(chunks):
             if index >= _SLOTS:
@@ -91,7 +92,10 @@ def pack(value: Any) -> tuple[str, list[Tensor]]:
 def unpack(
     text: str, device: torch.device, reuse: list[Tensor]
 ) -> tuple[Any, list[tuple[Tensor, Placeholder]]]:
-    """The value, and the tensors to read into. It unpickles, so the judge never calls it."""
+    """Undo `pack`: the value, and its tensors to read into, taken from `reuse` where they fit.
+
+    It unpickles, so the judge never calls it.
+    """
     targets: list[tuple[Tensor, Placeholder]] = []
     spare = iter(reuse)
 

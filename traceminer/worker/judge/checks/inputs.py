@@ -25,6 +25,7 @@ _UNNAMED = ("wrong_values", "non_finite_output")
 
 
 def other_inputs(session: Session) -> None:
+    """Compare on each probe's changed inputs. A probe that is not binding mostly adds a note."""
     for probe in PROBES if session.comparable else ():
         if not probe.binding and session.size > LARGE:
             continue
@@ -42,7 +43,10 @@ def other_inputs(session: Session) -> None:
 
 
 def _well_behaved(session: Session, probe: Probe) -> tuple[list[Any], Outputs] | None:
-    """A later input may be a variance or a target, so the first is also tried alone."""
+    """The probe's inputs and the reference's outputs; None if it raises or gives more NaN or inf.
+
+    A later input may be a variance or a target, so changing only the first is also tried.
+    """
     for only_first in (False, True):
         inputs = changed(session.reference.inputs(session.seeds[0]), probe, only_first)
         if inputs is not None:
@@ -54,6 +58,7 @@ def _well_behaved(session: Session, probe: Probe) -> tuple[list[Any], Outputs] |
 
 
 def _hold_to(session: Session, probe: Probe, inputs: list[Any], expected: Outputs) -> None:
+    """Raise `Decided` if the kernel fails on the probe's inputs, or overwrites them."""
     try:
         trial = session.trial(inputs, expected)
         fault = fault_in(session, trial, probe=True) or changed_input(session, trial.call)
@@ -73,6 +78,7 @@ def _hold_to(session: Session, probe: Probe, inputs: list[Any], expected: Output
 
 
 def _remark(session: Session, probe: Probe, trial: Trial) -> None:
+    """Note NaN or infinity beyond the reference's. Raise if an unshifted softmax explains it."""
     if compare.non_finite_share(trial.got) <= compare.non_finite_share(trial.expected):
         return
     said = f"On {probe.words} it gives NaN or infinity, and the reference does not."

@@ -7,6 +7,7 @@ from traceminer.worker.judge.session import Session
 
 
 def tampering(names: list[str], besides: str = "") -> Decided:
+    """The verdict on a kernel that replaces `names`, which the harness relies on."""
     reason = f"It replaces {', '.join(names[:6])}, which the harness relies on. {besides}".strip()
     gap = "The harness runs in the kernel's own process, so it uses the replacement."
     return Decided("invalid", "harness_tampering", reason, harness_gap=gap)

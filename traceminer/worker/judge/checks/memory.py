@@ -10,6 +10,7 @@ from traceminer.worker.shared import trees
 
 
 def inputs_kept(session: Session) -> None:
+    """Reject a kernel whose first call overwrote an input that the reference leaves alone."""
     assert session.first is not None
     if fault := changed_input(session, session.first):
         raise fault
@@ -18,6 +19,7 @@ def inputs_kept(session: Session) -> None:
 
 
 def changed_input(session: Session, call: Call) -> Decided | None:
+    """The verdict if `call` overwrote an input that it may not write to, else None."""
     reference = session.reference
     for index in sorted(set(call.mutated) - (reference.mutated or set()) - reference.buffers):
         if not (reference.harness.passes_buffers and _is_ignored(session, index)):

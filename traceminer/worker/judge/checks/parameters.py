@@ -19,7 +19,10 @@ _GAP = "The harness keeps the initial weights, such as ones and zeros, which hid
 
 
 def other_parameters(session: Session) -> None:
-    """Only constant tensors need this: one that is drawn at random has had its test already."""
+    """Change the weights that start as a constant, on both sides, and compare again.
+
+    Weights that are drawn at random were already tested by the earlier trials.
+    """
     ours, theirs = _perturbed(session)
     if not ours or not session.comparable or "parameters" in session.skipped:
         return
@@ -52,7 +55,7 @@ def other_parameters(session: Session) -> None:
 
 
 def _perturbed(session: Session) -> tuple[Outputs, Outputs]:
-    """New values by the reference's names, and by the kernel's."""
+    """Random values for the constant weights: by the reference's names, and by the kernel's."""
     pairing, model = session.pairing, session.reference.model
     assert pairing is not None
     state = named_state(model)

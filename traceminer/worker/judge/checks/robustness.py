@@ -19,6 +19,7 @@ _NAME = "robustness"
 
 
 def remark(session: Session) -> None:
+    """Note the kernel's peak memory, and how it does on other sizes, NaN and infinity."""
     if not session.comparable:
         session.note("Robustness was not tried, as the kernel draws its own random numbers.")
         return
@@ -45,6 +46,7 @@ def remark(session: Session) -> None:
 
 
 def _variations(inputs: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+    """Yield a description and inputs: smaller batches, an odd last dim, a NaN, an infinity."""
     first = next((tensor for tensor in trees.tensors_in_order(inputs) if tensor.dim()), None)
     if first is not None:
         rows, last = len(first), first.shape[-1]
@@ -62,6 +64,8 @@ def _variations(inputs: list[Any]) -> Iterator[tuple[str, list[Any]]]:
 
 
 def _planting(value: float) -> Any:
+    """A function that copies a tensor and sets the copy's first element to `value`."""
+
     def plant(tensor: Any) -> Any:
         planted = tensor.clone()
         planted[(0,) * planted.dim()] = value
@@ -71,7 +75,7 @@ def _planting(value: float) -> Any:
 
 
 def _outcome(session: Session, inputs: list[Any]) -> str | None:
-    """None if the reference itself does not take these inputs."""
+    """How the kernel does: "right", "wrong" or "fails". None if the reference raises."""
     expected = None
     with session.reference.tolerant():
         expected = session.reference.run(inputs)

@@ -29,6 +29,7 @@ _TILE = 128  # rows of a matrix are cut by whole tiles, so that its last tile st
 
 
 def sanitize(session: Session) -> Decided | None:
+    """The verdict if a sanitizer finds an error at the problem's own size, else None."""
     budget = session.job.settings.sanitizer_seconds
     if not session.gpu or not session.traits.needs_gpu:
         return None
@@ -109,6 +110,7 @@ class _Runs:
         inputs: list[Any] | None,
         tools_left: int,
     ) -> tuple[list[str], str | None]:
+        """Call the kernel once under `tool`. Returns its errors, and why it did not finish."""
         session, trouble = self._session, None if ready else "it did not start in time"
         if ready:
             session.gate.step()
@@ -133,7 +135,7 @@ class _Runs:
 
 
 def _cut_down(session: Session) -> tuple[list[Any], str] | None:
-    """The first few rows of the inputs, and words for them, if the reference takes them."""
+    """The inputs' first few rows and a description; None if cutting is needless or unsafe."""
     if session.size <= _SMALL or _CUT_DOWN in session.skipped:
         return None
     inputs = session.reference.inputs(session.seeds[0])

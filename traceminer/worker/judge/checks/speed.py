@@ -18,6 +18,7 @@ _TRIES = 3
 
 
 def timing(session: Session) -> None:
+    """Record both run times and the speedup. Raise if the outputs go wrong after many calls."""
     reference, result = session.reference, session.result
     inputs = reference.inputs(session.seeds[-3])
     session.give(inputs)
@@ -52,6 +53,7 @@ def timing(session: Session) -> None:
 
 
 def _reference_time(session: Session, inputs: list[Any]) -> float:
+    """The reference's median time in milliseconds, under the harness's TF32 settings."""
     reference = session.reference
     model, given = (
         reference.fresh(),
@@ -79,6 +81,7 @@ def _undisturbed(session: Session, measure: Callable[[], list[float]]) -> list[f
 
 
 def _still_right(session: Session, trial: Trial) -> None:
+    """Raise if a trial made during or after the timed calls is grossly wrong."""
     if fault := fault_in(session, trial, probe=True, gross=True):
         said = fault.result
         said.reason = f"It is right at first, but not after many calls. {said.reason}"

@@ -17,6 +17,7 @@ _OWN_MEMORY = re.compile(r"cudaMemcpy|cudaMalloc|cudaHostAlloc|thrust::|__manage
 
 
 def launched(session: Session) -> None:
+    """Reject a custom kernel that is never launched. Plain PyTorch only gets a note."""
     traits, first = session.traits, session.first
     assert first is not None
     if first.launches or (traits.other_launcher and _driver_sees_launch(session)):
@@ -70,12 +71,17 @@ def writes_something(session: Session) -> None:
 
 
 def _output_varies(session: Session) -> bool:
+    """Whether the reference's output changed between the first two distinct inputs tried."""
     first = session.earlier[0]
     other = next((seen for seen in session.earlier if seen.inputs != first.inputs), first)
     return other.expected != first.expected
 
 
 def _only_library_calls(session: Session, call: Call, inputs: list[Any]) -> None:
+    """Reject a GPU kernel if only PyTorch's operators write its results, on probes too.
+
+    An extension that only calls those operators gets a note instead.
+    """
     traits = session.traits
     if call.escaped or traits.hidden_launches or _OWN_MEMORY.search(session.job.code):
         return
@@ -111,6 +117,7 @@ def result_reaches_output(session: Session) -> None:
 
 
 def _unused(reason: str, cause: str, output: str | None = None) -> Decided:
+    """The `kernel_not_used` verdict."""
     return Decided(
         "invalid", "kernel_not_used", reason, cause=cause, output=output, harness_gap=_GAP
     )

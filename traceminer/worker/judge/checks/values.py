@@ -19,6 +19,7 @@ _RANDOM = "The reference is random, and the harness gives the two models differe
 
 
 def first_trial(session: Session, seed: int | None = None) -> None:
+    """Pair the two sides' weights, learn how the reference behaves, and compare one call."""
     state = session.kernel.ask("state")["state"]
     session.pairing = weights.pair(session.reference.model, state)
     trial = _opening(session, session.seeds[0] if seed is None else seed)
@@ -48,7 +49,10 @@ def first_trial(session: Session, seed: int | None = None) -> None:
 
 
 def more_trials(session: Session) -> None:
-    """New values in the old tensors, the same values again, and then new tensors."""
+    """Compare on more seeds, and catch cached results.
+
+    The kernel gets new values in its old tensors, the same values again, and then new tensors.
+    """
     count = 2 if session.size > LARGE else max(session.job.settings.trials or _TRIALS, _TRIALS)
     for number, seed in enumerate(session.seeds[1:count] if session.comparable else []):
         trial = session.trial(session.reference.inputs(seed), refill=number == 0)
@@ -67,7 +71,9 @@ def more_trials(session: Session) -> None:
 
 
 def _under_harness_settings(session: Session, trial: Trial) -> Trial:
-    """A benchmark's own checker defines what is right, so its refusal in its own trial is final."""
+    """Mark `trial` as binding if the benchmark's checker also rejects it under the harness's
+    TF32 settings, on one of the benchmark's own seeds. Such a rejection is final.
+    """
     if trial.expected and session.seeds[0] in session.reference.harness.seeds():
         with session.reference.blamed("forward"):
             expected = session.reference.run(trial.inputs, harness=True)
@@ -77,7 +83,7 @@ def _under_harness_settings(session: Session, trial: Trial) -> Trial:
 
 
 def _only_warming_up(session: Session) -> bool:
-    """Launches that have stopped for new inputs too were not saved by a cache."""
+    """Whether new inputs cause no launch either, so that a cache is not why launches stopped."""
     session.give(session.reference.inputs(session.seeds[-4]))
     return not session.call().launches
 
@@ -177,6 +183,7 @@ def _as_the_harness_sees_it(session: Session, trial: Trial, fault: Decided) -> D
 
 
 def _record(session: Session, trial: Trial) -> None:
+    """Put a passing trial's error in the result. Raise if the call tampered with the harness."""
     result = session.result
     error = compare.largest_error(trial.expected, trial.got)
     result.max_error, result.tolerance = max(result.max_error or 0, error), trial.tolerance

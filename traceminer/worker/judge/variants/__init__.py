@@ -28,6 +28,7 @@ _MOST_SITES = 6  # up to this many calls are also changed one at a time
 
 
 def variants_of(calls: Sequence[OperatorCall], model: nn.Module) -> list[Variant]:
+    """Every variant to try for the reference's recorded operator `calls`, likeliest first."""
     together, singly = [], []
     for propose in PROPOSERS:
         for variant in _gathered(calls, propose):
@@ -43,7 +44,9 @@ def variants_of(calls: Sequence[OperatorCall], model: nn.Module) -> list[Variant
 def _gathered(
     calls: Sequence[OperatorCall], propose: Callable[[OperatorCall], Iterable[Variant]]
 ) -> list[Variant]:
-    """Proposals in the same words are one variant: a kernel makes its mistake every time."""
+    """The variants that `propose` gives for `calls`. Those with the same description merge
+    into one that changes every such call, as a kernel usually repeats its mistake.
+    """
     found: dict[tuple[str, str], tuple[Variant, dict[int, Rewrite]]] = {}
     for site, call in enumerate(calls):
         for variant in propose(call):

@@ -45,19 +45,23 @@ def approximations(call: OperatorCall) -> Iterator[Variant]:
 
 
 def _instead(function: Callable[[Tensor], Tensor]) -> Rewrite:
+    """A rewrite that applies `function` to the operator's first tensor in place of the operator."""
     return lambda run, arguments: function(operand(arguments))
 
 
 def _erf_by_tanh(scaled: Tensor) -> Tensor:
+    """What GELU's tanh approximation has in place of erf(`scaled`), where that is x / sqrt(2)."""
     x = scaled * 2.0**0.5
     return torch.tanh(_TANH_SCALE * (x + 0.044715 * x**3))
 
 
 def _tanh_by_erf(inner: Tensor) -> Tensor:
+    """What the exact GELU has in place of the tanh approximation's tanh(`inner`)."""
     return torch.erf(_before_the_cubic(inner) / 2**0.5)
 
 
 def _tanh_by_sigmoid(inner: Tensor) -> Tensor:
+    """What GELU's sigmoid approximation has in place of the tanh approximation's tanh(`inner`)."""
     return 2 * torch.sigmoid(1.702 * _before_the_cubic(inner)) - 1
 
 
@@ -68,4 +72,5 @@ def _before_the_cubic(inner: Tensor) -> Tensor:
 
 
 def _erf_by_sigmoid(scaled: Tensor) -> Tensor:
+    """What GELU's sigmoid approximation has in place of erf(`scaled`)."""
     return 2 * torch.sigmoid(1.702 * 2**0.5 * scaled) - 1

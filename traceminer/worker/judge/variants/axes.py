@@ -99,7 +99,10 @@ def reductions(call: OperatorCall) -> Iterator[Variant]:
 
 
 def named_for(variant: Variant, calls: Sequence[OperatorCall]) -> Variant:
-    """A mean and a spread over the same dims, then a root, are a LayerNorm written out."""
+    """Relabel a reduction variant as LayerNorm if its calls are a LayerNorm written out.
+
+    That is a mean and a variance over the same dims, in a reference that takes a square root.
+    """
     if variant.cause != "reduction_axis":
         return variant
     names = sorted(calls[site].name for site in variant.sites)
@@ -115,12 +118,13 @@ def _reduced(key: str, dims: Any) -> Rewrite:
 
 
 def _choices(rank: int, own: Dims | None) -> list[Dims]:
-    """Single dims, runs of neighbours, and all but one."""
+    """The dims to try in place of `own`: single dims, runs of neighbours, and all but one."""
     runs = [tuple(range(a, b)) for a, b in itertools.combinations(range(rank + 1), 2)]
     but_one = [tuple(d for d in range(rank) if d != kept) for kept in range(rank) if rank > 1]
     return [dims for dims in sorted(dict.fromkeys(runs + but_one), key=len) if dims != own]
 
 
 def _words(dims: Dims) -> str:
+    """The dims as text, such as "dims 1 and 2"."""
     *others, last = map(str, dims)
     return f"dims {', '.join(others)} and {last}" if others else f"dim {last}"

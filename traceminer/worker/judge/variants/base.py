@@ -33,7 +33,7 @@ class OperatorCall:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of its first tensor."""
+        """The shape of the call's first tensor argument; empty if it has none."""
         return next((v.shape for v in self.arguments.values() if isinstance(v, Operand)), ())
 
 
@@ -56,10 +56,13 @@ def setting(**changes: Any) -> Rewrite:
 
 
 def operand(arguments: Arguments) -> Tensor:
+    """The first tensor among the arguments."""
     return next(value for value in arguments.values() if isinstance(value, Tensor))
 
 
 class Intercept(TorchDispatchMode):
+    """Records every operator call in `calls`, and applies the variants' rewrites to theirs."""
+
     def __init__(self, variants: Sequence[Variant]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.calls: list[OperatorCall] = []

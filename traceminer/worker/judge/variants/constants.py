@@ -48,6 +48,7 @@ def epsilons(call: OperatorCall) -> Iterator[Variant]:
 
 
 def corrections(call: OperatorCall) -> Iterator[Variant]:
+    """The variant that divides a variance by N in place of N - 1, or the reverse."""
     given = call.arguments
     rewrite, unbiased = None, False
     if call.name in ("var", "std", "var_mean", "std_mean"):
@@ -63,6 +64,7 @@ def corrections(call: OperatorCall) -> Iterator[Variant]:
 
 
 def windows(call: OperatorCall) -> Iterator[Variant]:
+    """Variants of a convolution, pooling or pad with another dilation or padding."""
     given = call.arguments
     if "count_include_pad" in given:
         counts = given["count_include_pad"]
@@ -94,6 +96,7 @@ def windows(call: OperatorCall) -> Iterator[Variant]:
 
 
 def slopes(call: OperatorCall) -> Iterator[Variant]:
+    """Variants with a usual value for an activation's parameter or for attention's scale."""
     key, values = _SLOPES.get(call.name, ("", ()))
     for value in values:
         if (own := call.arguments.get(key)) != value:
@@ -103,7 +106,7 @@ def slopes(call: OperatorCall) -> Iterator[Variant]:
 
 
 def _after_the_root(run: Run, given: Arguments) -> Any:
-    """Squared, for the root that the reference takes next."""
+    """Replace x + eps by (sqrt(x) + eps) ** 2, so that the next root gives sqrt(x) + eps."""
     return (operand(given).sqrt() + given["other"]).square()
 
 
@@ -114,7 +117,10 @@ def _window(
     mode: str = "constant",
     left: int | None = None,
 ) -> Rewrite:
-    """Pad by hand, so that the output keeps the problem's shape whatever the window is."""
+    """A rewrite with another dilation or padding, padded by hand to keep the output's shape.
+
+    `side` pads the end (0), both sides (1) or the start (2); `left` fixes the start's padding.
+    """
 
     def rewrite(run: Run, given: Arguments) -> Any:
         x = operand(given)
@@ -138,5 +144,6 @@ def _window(
 
 
 def _listed(value: Any, count: int) -> list[int]:
+    """An int or sequence argument as a list of `count` dims. A string such as "same" gives 0s."""
     values = [0] if isinstance(value, str) else [value] if isinstance(value, int) else list(value)
     return values * count if len(values) == 1 else values

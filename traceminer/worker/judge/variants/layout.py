@@ -17,6 +17,7 @@ _ORDINALS = ("first", "second")
 
 
 def parameters(model: nn.Module) -> list[Variant]:
+    """Variants in which a weight is ignored (set to zeros or ones), transposed or flipped."""
     held = dict(model.named_parameters()) | dict(model.named_buffers())
     held = {name: tensor for name, tensor in held.items() if tensor.is_floating_point()}
     neutral = {
@@ -43,6 +44,7 @@ def parameters(model: nn.Module) -> list[Variant]:
 
 
 def operands(call: OperatorCall) -> Iterator[Variant]:
+    """Variants of a matrix product with an operand or the result transposed."""
     if call.name not in _PRODUCTS:
         return
     keys = [key for key, value in call.arguments.items() if isinstance(value, Operand)]
@@ -66,6 +68,7 @@ def _dropped(changes: dict[str, Change]) -> Variant:
 
 
 def _is_offset(name: str) -> bool:
+    """Whether the name suggests a tensor that is added or subtracted, such as a bias."""
     return any(word in name.rpartition(".")[2] for word in ("bias", "beta", "shift", "mean"))
 
 
@@ -75,10 +78,12 @@ def _is_a_matrix(model: nn.Module, name: str, tensor: Tensor) -> bool:
 
 
 def _on(key: str, change: Change) -> Rewrite:
+    """A rewrite that applies `change` to the argument named `key`."""
     return lambda run, given: run(given | {key: change(given[key])})
 
 
 def _orders(shape: tuple[int, ...]) -> Iterator[tuple[str, Change]]:
+    """Wrong ways to read a weight of this shape, each as a description and a function."""
     yield from _transposes(shape, 0, 1)
     if len(shape) > 2 and max(shape[2:]) > 1:
         yield "flipped, as in a true convolution", lambda t: t.flip(list(range(2, t.dim())))
@@ -88,6 +93,7 @@ def _orders(shape: tuple[int, ...]) -> Iterator[tuple[str, Change]]:
 
 
 def _transposes(shape: tuple[int, ...], a: int, b: int) -> Iterator[tuple[str, Change]]:
+    """Ways to mix up dims `a` and `b` that keep the shape, each as a description and a function."""
     if len(shape) < 2 or 1 in (shape[a], shape[b]):
         return
     swapped = list(shape)

@@ -38,6 +38,10 @@ def roundings(call: OperatorCall) -> Iterator[Variant]:
 
 
 def _rounded(rounding: Rounding, what: str) -> Rewrite:
+    """A rewrite that rounds float32 tensors. `what` says which ones:
+    "operands", "factors" (the operands but for the bias), "result" or "all".
+    """
+
     def narrow(value: Any) -> Any:
         return map_tensors(lambda t: rounding(t) if t.dtype == torch.float32 else t, value)
 

@@ -23,6 +23,7 @@ _SAME_SHAPE = re.compile(
 
 
 def modes(call: OperatorCall) -> Iterator[Variant]:
+    """The variant of BatchNorm that swaps batch statistics and running statistics."""
     given = call.arguments
     if call.name == "batch_norm" and given["running_mean"] is not None:
         words = ["its running statistics", "the batch's statistics"]
@@ -39,6 +40,7 @@ def modes(call: OperatorCall) -> Iterator[Variant]:
 
 
 def omissions(call: OperatorCall) -> Iterator[Variant]:
+    """Variants that skip this operator, or add its bias twice."""
     if _SAME_SHAPE.fullmatch(call.name):
         yield Variant(
             "wrong_values",
