@@ -42,6 +42,7 @@ def exported_transcript(trajectory: Record) -> Transcript | None:
 
 
 def _call(call: Record, result: object) -> ToolCall:
+    """Rebuild a tool call from its exported record and its result."""
     arguments, facts = dict(as_dict(call.get("arguments"))), _facts(call)
     code = facts.get("code", arguments.pop("kernel_code", None))
     shown = jsontext.dumps(arguments) if arguments else None
@@ -51,11 +52,12 @@ def _call(call: Record, result: object) -> ToolCall:
 
 
 def _facts(record: Record) -> Record:
+    """The fields that the export stored under `extra.traceminer`."""
     return as_dict(as_dict(record.get("extra")).get("traceminer"))
 
 
 def _build(kind: Any, values: Record) -> Any:
-    """A record from those of `values` that name its fields."""
+    """An instance of the dataclass `kind`, from the entries of `values` that are its fields."""
     return kind(
         **{field.name: values[field.name] for field in fields(kind) if field.name in values}
     )

@@ -14,6 +14,6 @@ _MARK = re.compile(
 
 
 def original_of(log: LogFile) -> str | None:
-    """The name of the file beside it that this is a backup of, as `a.csv` is for `a copy.csv`."""
+    """The name of the sibling that this file backs up (`a.csv` for `a copy.csv`), or None."""
     name = _MARK.sub("", log.name)
     return name if name != log.name and log.sibling(name) else None

@@ -64,6 +64,7 @@ class Surroundings:
             transcript.run = place.parent.name if place.is_dir() else None
 
     def kernel(self, file: Path, problem_files: tuple[str, ...] = ()) -> str:
+        """Read the kernel in `file`, and note its source files as read with the log."""
         code = read_kernel(file, problem_files)
         self.note(file.parent, file.name, *(part.path for part in split_files(code) if part.path))
         return code
@@ -81,10 +82,12 @@ class Surroundings:
                     yield from (Path(folder, n) for n in sorted(names) if n.endswith(".json"))
 
     def note(self, folder: Path, *names: str) -> None:
+        """Record that the log depends on these files, so it is read again when they change."""
         for name in names:
             self._log.sibling((folder / name).as_posix())
 
     def _problem_places(self, name: str | None) -> Iterator[Path]:
+        """The folders and definition files that may hold the problem, nearest first."""
         if self._file is None:
             return
         yield self._file.parent
@@ -94,5 +97,6 @@ class Surroundings:
             yield from (file for file in definitions if file.stem == name)
 
     def _roots(self) -> list[Path]:
+        """The data set's root, above the nearest solutions or traces folder; empty if none."""
         parents = self._file.parents if self._file else ()
         return [parent.parent for parent in parents if parent.name in _TREES][:1]

@@ -103,6 +103,7 @@ class TranscriptBuilder:
         return step
 
     def find(self, call_id: str | None) -> Step | None:
+        """The call that has this id, if there is one."""
         return self._by_id.get(call_id or "")
 
     def result(
@@ -149,6 +150,7 @@ class TranscriptBuilder:
         return not (transcript.turns or transcript.messages or len(self._steps) > self._inherited)
 
     def finish(self) -> Transcript:
+        """Work out each call's kernel and verdict, fill in totals, and return the transcript."""
         transcript = self.transcript
         inherited, own = self._steps[: self._inherited], self._steps[self._inherited :]
         problem_file = interpret(inherited, own, transcript)

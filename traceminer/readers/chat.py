@@ -21,6 +21,7 @@ PROMPT_ROLES: dict[str, MessageKind] = {
 
 
 def blocks_of(content: Any) -> list[Record]:
+    """A message's content as a list of blocks. A bare string becomes a text block."""
     items = content if isinstance(content, list) else [content]
     return [
         item if isinstance(item, dict) else {"type": "text", "text": item}

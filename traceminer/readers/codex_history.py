@@ -51,10 +51,12 @@ def _header(log: LogFile) -> Record:
 
 
 def _start(log: LogFile) -> tuple[str, int]:
+    """A sort key for when a rollout file began: its header's timestamp and ordinal."""
     return str(_header(log).get("timestamp")), as_int(_header(log).get("ordinal")) or 0
 
 
 def _records(log: LogFile, end: int | None) -> Iterator[Record]:
+    """A file's records whose ordinal is below `end`; all of them if `end` is None."""
     for _, record in log.json_lines():
         if end is None or (as_int(record.get("ordinal")) or 0) < end:
             yield record

@@ -66,6 +66,7 @@ class Scripts:
         self._by_process: dict[str, int] = {}
 
     def add(self, step: Step, milliseconds: float) -> None:
+        """Register an `exec` call and the time at which it was made."""
         self._steps.append(step)
         self._times.append(milliseconds)
         self._parts.append([])
@@ -91,7 +92,7 @@ class Scripts:
         return True
 
     def finish(self) -> None:
-        """Put each script's calls in its place. Its own row stays if it threw or made none."""
+        """Replace each script by the calls it made. The script stays if it threw or made none."""
         unfinished = set(self._by_process.values())
         for at, script in enumerate(self._steps):
             parts = [part for _, part in sorted(self._parts[at], key=lambda pair: pair[0])]

@@ -80,4 +80,5 @@ def trials_of(call: ToolCall) -> int | None:
 
 
 def _shown(value: Any) -> str:
+    """A metadata value as text. Lists and booleans are written as Python prints them."""
     return str(value) if isinstance(value, list | bool) else text_of(value)

@@ -78,6 +78,7 @@ def earlier_steps(log: LogFile) -> list[str]:
 
 
 def _trial_result(log: LogFile) -> Record:
+    """The contents of the trial's `result.json`; empty if it is missing."""
     return as_dict(log.sibling_json("../../../result.json" if step_name(log) else "../result.json"))
 
 

@@ -64,7 +64,7 @@ class LogFile:
 
     @property
     def disk_path(self) -> Path | None:
-        """Where it is, unless it is compressed or in an archive."""
+        """The file's path on disk, or None if it is compressed or in an archive."""
         plain = isinstance(self._folder, Disk) and not streams.COMPRESSED_ENDING.search(self.path)
         return Path(self._location) if plain else None
 
@@ -180,6 +180,7 @@ class LogFile:
         return list(self._archive.sizes) if self._archive else []
 
     def member(self, name: str) -> LogFile | None:
+        """The file of this name inside this archive, or None."""
         size = self._archive.size(name) if self._archive else None
         if self._archive is None or size is None:
             return None
@@ -193,6 +194,7 @@ class LogFile:
             self._owner._unlisted += 1
 
     def _take_skips(self) -> list[Skip]:
+        """Return the skips reported so far, and clear them."""
         skips, self._skips = self._skips, []
         if self._unlisted:
             skips.append(Skip(self.path, f"{self._unlisted:,} more records were left out"))
@@ -211,6 +213,7 @@ class LogFile:
 
     @cached_property
     def _data(self) -> bytes:
+        """The whole file, recoded by `to_utf8`. Reading adds it to the hash and reports damage."""
         data = self._content.whole()
         self._owner._hash.update(b"%d:" % len(data))
         self._owner._hash.update(data)
@@ -230,6 +233,7 @@ class LogFile:
         return jsontext.is_one_to_a_line(self._data)
 
     def _sniff_records(self) -> Iterator[dict[str, Any]]:
+        """The JSON objects in the head, then those in a longer prefix, which repeats them."""
         if not self.looks_like_json:
             return
         yield from _objects(self._head_bytes)
@@ -238,6 +242,7 @@ class LogFile:
 
 
 def _objects(data: bytes) -> Iterator[dict[str, Any]]:
+    """The JSON objects in `data`, including those in lists. Broken lines are ignored."""
     for _, value in jsontext.records(data, lambda cause, line: None):
         for item in value if isinstance(value, list) else (value,):
             yield from as_dicts(item)

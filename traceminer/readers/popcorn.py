@@ -33,7 +33,7 @@ def read_header(text: str, turn: Turn) -> None:
 
 
 def read_title(title: str, subtitle: str, transcript: Transcript) -> None:
-    """From `L2 · problem 12` and `model · variant · run`."""
+    """Set the level and problem from `L2 · problem 12`, the rest from `model · variant · run`."""
     if found := re.search(r"L(\d{1,6})\W{1,6}problem (\d{1,9})", title.replace("Â", "")):
         transcript.level, transcript.problem = int(found[1]), found[2]
     parts = [part.strip() for part in re.split(r" Â?[·\ufffd?] ", subtitle)]
@@ -43,7 +43,7 @@ def read_title(title: str, subtitle: str, transcript: Transcript) -> None:
 
 
 def read_facts(facts: dict[str, str], transcript: Transcript) -> None:
-    """From the labelled cells at the top of a page."""
+    """Set the backend, precision, model and times from the labelled cells atop a page."""
     backend = facts.get("backend", "").split()
     transcript.backend, transcript.precision = (*backend, None, None)[:2]
     transcript.model = facts.get("model") or transcript.model
@@ -52,7 +52,7 @@ def read_facts(facts: dict[str, str], transcript: Transcript) -> None:
 
 
 def runtimes_in(facts: dict[str, str]) -> tuple[float | None, float | None]:
-    """They are labelled μs, and are milliseconds."""
+    """The kernel's and the reference's runtimes in ms, which the page mislabels as μs."""
     own, reference = (facts.get(key, "").partition(" ")[0] for key in ("runtime", "ref runtime"))
     return positive(own), positive(reference)
 
@@ -73,6 +73,7 @@ def page_arguments(body: str) -> tuple[Any, bool]:
 
 
 def add_feedback(builder: TranscriptBuilder, text: str) -> None:
+    """Add the harness's feedback as a user message, or as the turn's error if the LLM failed."""
     if builder.turn and text.startswith("LLM call failed"):
         builder.turn.error = text.strip()
     else:
@@ -87,7 +88,10 @@ def finish(
     whole: bool,
     rank: int,
 ) -> Transcript:
-    """`rank` orders the forms: of two equally complete records of a run, the higher is kept."""
+    """Finish the transcript with the run's final kernel and runtimes.
+
+    `rank` orders JSON, HTML and text: of two equally complete copies, the higher is kept.
+    """
     outcome = builder.transcript.outcome
     transcript = builder.finish()
     transcript.outcome = outcome or transcript.outcome
@@ -112,7 +116,10 @@ def finish(
 
 
 def _identity(transcript: Transcript) -> str | None:
-    """Variants of one problem can start in the same second, so the first latency is in it too."""
+    """An id shared by all copies of a run, or None without a start time and a model.
+
+    It includes the first latency, as variants of a problem can start in the same second.
+    """
     started = as_time(transcript.started_at)
     if started is None or not transcript.model:
         return None
@@ -127,6 +134,7 @@ def _complete_submit(
     final: KernelFile | None,
     runtimes: tuple[float | None, float | None],
 ) -> None:
+    """Give the last submission its runtimes if it passed, and the final kernel if it has none."""
     if submit.ok:
         submit.runtime_ms = runtimes[0] or submit.runtime_ms
         submit.ref_runtime_ms = runtimes[1]
@@ -143,6 +151,7 @@ def _complete_submit(
 def _restore_cut_sources(
     calls: list[ToolCall], final: KernelFile | None, submit: ToolCall | None
 ) -> None:
+    """Mark sources that end in `(N more chars)` as cut, or use the final kernel if it fits."""
     for call in calls:
         mark = _CUT_MARK.search(call.code, max(0, len(call.code) - 60)) if call.code else None
         if mark is None or call.code is None:
@@ -162,4 +171,5 @@ def _restore_cut_sources(
 
 
 def _squeezed(code: str | None) -> str:
+    """`code` without any whitespace, for comparing copies."""
     return "".join((code or "").split())

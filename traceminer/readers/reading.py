@@ -87,6 +87,7 @@ class Reading:
             yield _unrecognised(log)
 
     def _members(self, archive: Archive, outer: str, depth: int) -> Iterator[Transcript | Skip]:
+        """Read each file in an archive. Unrelated files are listed only if it also holds logs."""
         unrelated, holds_logs = [], False
         for name, size in sorted(archive.sizes.items()):
             if not TOOL_FOLDERS.isdisjoint(name.split("/")):
@@ -155,6 +156,7 @@ def _unrecognised(log: LogFile) -> Skip:
 
 
 def _cause(error: BaseException) -> str:
+    """An exception as a message for the user. An unexpected one names its file and line."""
     if isinstance(error, limits.Unreadable):
         return str(error)
     if isinstance(error, RecursionError):

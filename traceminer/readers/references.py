@@ -19,6 +19,7 @@ _MAX_MODELS = 16
 
 
 def defines_model(source: str) -> bool:
+    """Whether `source` has a top-level class named `Model`."""
     return "class Model" in source and bool(_MODEL.search(source))
 
 
@@ -61,7 +62,7 @@ def precision_asked(prompt: str) -> str | None:
 
 
 def _is_example(lead: str, introduction: str, after: list[str]) -> bool:
-    """An example is called one, or is followed by its worked solution."""
+    """Whether a prompt's code block is a worked example, judging by the text around it."""
     if _EXAMPLE.search(introduction):
         return True
     following = "\n".join(after)
@@ -69,7 +70,7 @@ def _is_example(lead: str, introduction: str, after: list[str]) -> bool:
 
 
 def _block(lines: list[str], inside: int) -> tuple[int, int]:
-    """The fenced block around a line, or else the run of lines that read as Python."""
+    """The line range of the fenced block, or else of the Python code, around line `inside`."""
     fences = [number for number, line in enumerate(lines) if line.lstrip().startswith("```")]
     before = [number for number in fences if number < inside]
     if len(before) % 2 and len(fences) > len(before):

@@ -47,7 +47,7 @@ def load_readers(
     problem_formats: Sequence[Path] = (),
     fields: Mapping[str, str] | None = None,
 ) -> list[Reader]:
-    """Every reader, in the order in which they are offered a file. `fields` maps a table's."""
+    """Every reader, in the order in which they are tried. `fields` is the mapping for tables."""
     from traceminer.kernels.problems import ProblemReader
     from traceminer.readers.formats import gpu_mode_eval, kernel_file, sol_traces
     from traceminer.readers.tables import reader as table
@@ -72,6 +72,7 @@ def _built_in(name: str) -> Reader:
 
 
 def _from_file(path: Path) -> Reader:
+    """Run a user's Python file as a module, and return the reader that it defines."""
     module = ModuleType(f"traceminer_reader_{content_id(str(path.resolve()))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look their module up
@@ -99,6 +100,7 @@ def _from_entry_points() -> list[Reader]:
 
 
 def _as_reader(source: object, default_name: str, origin: str) -> Reader:
+    """Wrap an object that has `matches` and `read`. `origin` names it in the error if not."""
     if isinstance(source, Reader):
         return source
     matches, read = getattr(source, "matches", None), getattr(source, "read", None)

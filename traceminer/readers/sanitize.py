@@ -27,6 +27,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def clean_text(value: Any) -> str:
+    """`value` as text, with NULs removed and lone surrogates replaced."""
     text = value if isinstance(value, str) else text_of(value)
     if "\0" in text:
         text = text.replace("\0", "")
@@ -39,7 +40,7 @@ def clean_text(value: Any) -> str:
 
 
 def sanitize(transcript: Transcript) -> None:
-    """Mend `transcript` in place."""
+    """Convert fields to their declared types and standard values in place, or raise Unreadable."""
     started, ended = as_time(transcript.started_at), as_time(transcript.ended_at)
     transcript.started_at = started.isoformat() if started else None
     transcript.ended_at = ended.isoformat() if ended else None
@@ -74,6 +75,7 @@ def sanitize_skip(skip: Skip) -> Skip:
 
 
 def _outcome(transcript: Transcript) -> str | None:
+    """The standard name of the logged outcome. An unrecognised one becomes a tag, giving None."""
     word = re.sub(r"[ -]", "_", str(transcript.outcome).strip().lower())
     for outcome, words in _OUTCOMES.items():
         if word in words.split():
@@ -84,6 +86,7 @@ def _outcome(transcript: Transcript) -> str | None:
 
 
 def _coerce(record: Any) -> None:
+    """Convert a dataclass's plain fields to their declared types, in place."""
     for name, convert, optional in _fields(record.__class__):
         value = getattr(record, name)
         if value is None and optional:
@@ -112,6 +115,8 @@ def _fields(kind: Any) -> list[tuple[str, Callable[[Any], Any], bool]]:
 
 
 def _one_of(name: str, choices: tuple[str, ...]) -> Callable[[Any], Any]:
+    """A check that returns its value, or raises Unreadable if that is not among `choices`."""
+
     def check(value: Any) -> Any:
         if value not in choices:
             raise Unreadable(f"{name} is {value!r:.40}, and must be one of {', '.join(choices)}")

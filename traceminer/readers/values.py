@@ -37,6 +37,7 @@ def as_text(value: Any) -> str | None:
 
 
 def as_float(value: Any) -> float | None:
+    """A finite number, also from text such as `1,024`; otherwise None."""
     if value is None or isinstance(value, bool):
         return None
     try:
@@ -47,6 +48,7 @@ def as_float(value: Any) -> float | None:
 
 
 def as_int(value: Any) -> int | None:
+    """A whole number below 2**62 in magnitude, also from a float or text; otherwise None."""
     if type(value) is not int:
         number = as_float(value)
         if number is None or not number.is_integer():
@@ -79,7 +81,7 @@ def seconds_between(start: Any, end: Any) -> float | None:
 
 
 def positive(value: Any) -> float | None:
-    """A measurement, where harnesses write 0 or -1 for none."""
+    """The number if it is above 0, else None. Harnesses write 0 or -1 for no measurement."""
     number = as_float(value)
     return number if number is not None and number > 0 else None
 
@@ -126,6 +128,6 @@ def cached_tokens(usage: Any) -> int | None:
 
 
 def _count(usage: Record, name: str, other_name: str) -> int | None:
-    """Some gateways log both names, with 0 or null under the one that they do not use."""
+    """The token count under either name. Some gateways log both, the unused one as 0 or null."""
     first, second = as_int(usage.get(name)), as_int(usage.get(other_name))
     return first if first or second is None else second

@@ -60,6 +60,7 @@ def _prepare(step: Step) -> None:
 
 
 def _interpret(step: Step, workspace: Workspace) -> None:
+    """Apply one call's file changes to the workspace, and set its kernel, purpose and verdict."""
     call, arguments = step.call, as_dict(step.arguments)
     workspace.turn_index = call.turn_index
     workspace.start_call(step.cwd)

@@ -29,6 +29,7 @@ _PATCH_FAILED = re.compile(
 
 
 def apply_script(step: Step, commands: list[Command], workspace: Workspace) -> None:
+    """Apply each command's file changes, then judge the call by the kernel that it ran, if any."""
     call, output = step.call, step.call.result or ""
     runs: list[tuple[int, Run, KernelCode]] = []
     piped = None

@@ -22,10 +22,12 @@ _READ_LIMIT = 2000  # lines, and characters a line, that Claude Code's Read show
 
 
 def is_editor(name: str) -> bool:
+    """Whether a tool's name says that it writes, edits or shows a file."""
     return bool(_EDITOR.search(name))
 
 
 def first_text(arguments: Record, *keys: str) -> str | None:
+    """The value of the first of `keys` that holds a string."""
     return next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), None)
 
 
@@ -73,6 +75,7 @@ def apply_editor(name: str, step: Step, workspace: Workspace) -> None:
 
 
 def _apply_to(path: str, name: str, step: Step, workspace: Workspace) -> None:
+    """Apply an editor tool's read, append, overwrite or edit to the file at `path`."""
     arguments = as_dict(step.arguments)
     content = first_text(arguments, "content", "file_text", "contents", "text", "code")
     if name.startswith(("read", "view")) or arguments.get("command") == "view":

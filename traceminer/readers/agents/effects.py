@@ -79,6 +79,7 @@ def _apply_sed(command: Command, workspace: Workspace) -> bool:
 
 
 def _git_rewrites(words: list[str]) -> bool:
+    """Whether `git` with these arguments may change files in the working tree."""
     while words[:1] in (["-C"], ["-c"]):
         words = words[2:]
     operands = [word for word in words if not word.startswith("-")]
@@ -87,6 +88,7 @@ def _git_rewrites(words: list[str]) -> bool:
 
 
 def applies_diff(command: Command) -> bool:
+    """Whether a command is `patch` or `git apply`."""
     is_git = command.program == "git" and command.operands[:1] == ["apply"]
     return is_git or command.program == "patch"
 
@@ -122,6 +124,7 @@ def _is_bare(output: str) -> bool:
 
 
 def _printed(command: Command, stdin: str | None, workspace: Workspace) -> str | None:
+    """What a simple `cat`, `tee`, `echo` or `printf` prints; None where that is unknown."""
     words = command.words[1:]
     if command.program == "tee" or (command.program == "cat" and not words):
         return stdin
@@ -137,6 +140,7 @@ def _printed(command: Command, stdin: str | None, workspace: Workspace) -> str |
 def _redirect(
     path: str, text: str | None, appends: bool, command: Command, workspace: Workspace
 ) -> None:
+    """Write or append a command's output to a file. With no `text`, the file becomes unknown."""
     why = f"was written by `{command.program}`, and the log does not hold the result"
     if text is None:
         workspace.lose(path, why, command.stdin or "")
@@ -147,6 +151,7 @@ def _redirect(
 
 
 def _copy(sources: list[str], target: str, workspace: Workspace, move: bool) -> None:
+    """Apply a `cp`, `mv` or `ln`. A wildcard copied to `.` makes the matching kernels unknown."""
     into_folder = len(sources) > 1 or target.endswith("/") or not posixpath.splitext(target)[1]
     for source in sources:
         name = posixpath.basename(source)

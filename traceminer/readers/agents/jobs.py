@@ -47,6 +47,7 @@ def join_later_output(steps: list[Step]) -> None:
 
 
 def _register(step: Step, jobs: dict[str, Step]) -> None:
+    """Add a call to `jobs` under each id or file name by which later calls may get its output."""
     result = step.call.result or ""
     if step.running:
         jobs[_CURRENT] = step
@@ -87,6 +88,7 @@ def _asked_about(step: Step) -> list[str]:
 
 
 def _files_read(commands: list[Command]) -> list[str]:
+    """The base names of the operands of `cat`, `tail`, `grep` and the like, except `sed -i`."""
     readers = (command for command in commands if command.program in _READERS)
     return [
         basename(word)
@@ -97,6 +99,7 @@ def _files_read(commands: list[Command]) -> list[str]:
 
 
 def _add_poll(started: Step, poll: Step) -> None:
+    """Give the command `started` the output and any exit code that the call `poll` fetched."""
     reads_file = bool(poll.commands) or bool(first_text(as_dict(poll.arguments), *PATH_KEYS))
     text = poll.call.result or ""
     if reads_file and poll.call.ok is False:

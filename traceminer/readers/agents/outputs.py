@@ -68,7 +68,7 @@ def unwrap(step: Step) -> None:
 
 
 def _unwrap_records(step: Step, pieces: list[object]) -> None:
-    """Each piece is one command's record. The last exit code counts, as it does in a shell."""
+    """Set a call's output from JSON records, one for each command. The last exit code counts."""
     texts, code, found = [], None, False
     for piece in pieces:
         record = as_dict(piece)

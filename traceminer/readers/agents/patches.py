@@ -118,6 +118,7 @@ class _LineFinder:
         return len(self._lines) if hunk.rows else position
 
     def _seek(self, wanted: list[str], start: int) -> int | None:
+        """The index at which the lines `wanted` first occur, from line `start` on, or None."""
         for loosen, text, offsets in self._views:
             found = text.find("\n".join(["", *map(loosen, wanted), ""]), offsets[start])
             if found >= 0:

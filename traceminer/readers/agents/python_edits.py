@@ -131,6 +131,7 @@ class _Evaluator:
         raise ValueError
 
     def _call(self, function: ast.expr, arguments: list[ast.expr]) -> Any:
+        """Evaluate a supported call on a file or string; raise ValueError for any other."""
         match function:
             case ast.Name(name) | ast.Attribute(ast.Name("pathlib"), name):
                 owner = None
@@ -165,6 +166,7 @@ class _Evaluator:
 
 
 def _bounded(value: Any) -> Any:
+    """Return `value`, or raise ValueError if it is text past the size limit."""
     if isinstance(value, str | bytes) and len(value) > _MAX_TEXT:
         raise ValueError
     return value

@@ -36,6 +36,7 @@ _SCRATCH_NAME = re.compile(r"(?i)(?:^|[_-])(?:probe|scratch|debug|dbg|repro|tmp|
 
 
 def is_kernel_text(text: str) -> bool:
+    """Whether source has GPU code, or defines a solution's class or function."""
     return any(mark in text for mark in _GPU_CODE) or defines_entry(text)
 
 
@@ -46,10 +47,12 @@ def defines_entry(text: str) -> bool:
 
 
 def names_entry(text: str) -> bool:
+    """Whether text mentions the class or function that only a solution has."""
     return bool(_NAMES_ENTRY.search(text))
 
 
 def calls_entry(text: str) -> bool:
+    """Whether source calls the class or function that only a solution has."""
     return bool(_CALLS_ENTRY.search(text))
 
 

@@ -44,6 +44,7 @@ class Run:
 
 
 def kernel_run(command: Command, output: str, workspace: Workspace) -> Run | None:
+    """Which kernel a shell command builds or runs, and how; None if it uses no kernel."""
     program, operands = command.program, command.operands
     if not command.words or _NOT_A_TEST.intersection(command.words):
         return None
@@ -72,7 +73,7 @@ def kernel_run(command: Command, output: str, workspace: Workspace) -> Run | Non
 
 
 def inline_run(source: str, output: str, workspace: Workspace) -> Run | None:
-    """The run of Python source that is not saved in a file. One that edits files is applied."""
+    """How inline Python uses a kernel. A script that edits files is applied, and gives None."""
     if apply_python_edits(source, output, workspace):
         return None
     if roles.defines_entry(source) or re.search(r"load_inline\(|@triton\.jit", source):
@@ -93,14 +94,17 @@ def kernel_of_tool(path: str | None, workspace: Workspace) -> FileVersion | None
 
 
 def unknown_kernel(note: str) -> FileVersion:
+    """A stand-in for a kernel whose source is unknown. `note` says why."""
     return FileVersion("", None, note, True)
 
 
 def _run_of(source: str, kernel: FileVersion, executes: bool, compares: bool) -> Run:
+    """A `Run` of the script `source`, marked if it compares outputs but cannot fail."""
     return Run(kernel, executes, compares, only_prints=compares and not _CAN_FAIL.search(source))
 
 
 def _python(command: Command, output: str, workspace: Workspace) -> Run | None:
+    """How a `python` command uses a kernel, through `-m`, `-c`, standard input or a script."""
     words, operands = command.words, command.operands
     script = next((word for word in operands if word.endswith(".py")), None)
     source = command.stdin if script is None or "-" in words[1:2] else None
@@ -119,6 +123,7 @@ def _python(command: Command, output: str, workspace: Workspace) -> Run | None:
 
 
 def _module(name: str, operands: list[str], output: str, workspace: Workspace) -> Run | None:
+    """How `python -m name` uses a kernel."""
     if name in ("py_compile", "compileall"):
         kernel = _named(operands, workspace)
         return Run(kernel, False, False, only_parses=True) if kernel else None
@@ -128,7 +133,7 @@ def _module(name: str, operands: list[str], output: str, workspace: Workspace) -
 
 
 def _script(path: str, operands: list[str], output: str, workspace: Workspace) -> Run | None:
-    """The run of the script or program at `path`."""
+    """How the script or program at `path` uses a kernel; None if it uses none."""
     file, name = workspace.find(path), basename(path)
     source = file.text if file else None
     is_python = bool(source) and path.endswith(".py")
@@ -176,6 +181,7 @@ def _loads(source: str, kernel: FileVersion) -> bool:
 
 
 def _calls(source: str) -> bool:
+    """Whether a script seems to run code when executed, and not only to define it."""
     return roles.calls_entry(source) or bool(_RUNS_SOMETHING.search(source))
 
 
@@ -215,6 +221,7 @@ def _used_by(
 
 
 def _compiled_to(name: str, workspace: Workspace) -> FileVersion | None:
+    """The kernel `name.cu`, from which the program `name` was presumably built."""
     return _only(workspace.kernels_named({f"{name}.cu"}))
 
 

@@ -93,6 +93,7 @@ def _pattern(source: str, mark: str, extended: bool, longest_line: int) -> re.Pa
 
 
 def _replacement_part(found: re.Match[str]) -> str:
+    """An `&` or an escape in sed's replacement, as `re.sub` writes it; ValueError if unknown."""
     symbol = found[0][-1]
     if found[0] == "&" or symbol.isdigit():
         return rf"\g<{symbol.replace('&', '0')}>"

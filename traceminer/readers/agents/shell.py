@@ -73,6 +73,7 @@ def is_unfinished(script: str) -> bool:
 
 
 def _split(script: str) -> list[Command]:
+    """Split a script into commands, with their redirections and here-documents."""
     commands, position, redirect = [Command()], 0, ""
     documents: list[tuple[Command, str, str]] = []
     while position < len(script):
@@ -101,6 +102,7 @@ def _split(script: str) -> list[Command]:
 
 
 def _add_word(command: Command, redirect: str, text: str) -> None:
+    """Unquote a word, and add it as an argument or as the target of `redirect`."""
     word = _QUOTED.sub(_unquoted, text)
     if not text.startswith("'") and _EXPANSION.search(_ESCAPE.sub("", text)):
         command.expands = True
@@ -119,6 +121,7 @@ def _unquoted(found: re.Match[str]) -> str:
 
 
 def _read_document(script: str, start: int, command: Command, operator: str, marker: str) -> int:
+    """Take the here-document at `start` as the command's input; return the position after it."""
     name = _QUOTED.sub(_unquoted, marker)
     tabs = r"\t*+" if operator == "<<-" else ""
     end = re.compile(rf"^{tabs}{re.escape(name)}\r?$", re.M).search(script, start)
@@ -159,6 +162,7 @@ def _unwrapped(words: list[str]) -> list[str]:
 
 
 def _inner_script(command: Command) -> str | None:
+    """The script that a shell is given by `-c` or on standard input, if any."""
     if command.program not in SHELLS:
         return None
     for flag, script in zip(command.words[1:], command.words[2:], strict=False):

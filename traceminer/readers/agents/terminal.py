@@ -56,7 +56,7 @@ class Terminal:
         step.running = True
 
     def show(self, screen: str) -> bool:
-        """Share out one screen; return whether any command was there to take it."""
+        """Divide a screen's text among the typed commands; return whether there were any."""
         title = _TITLE.match(screen)
         pieces = _PROMPT.split(screen[title.end() :] if title else screen)
         echoes = [(a or b or "").strip() for a, b in zip(pieces[1::3], pieces[2::3], strict=True)]

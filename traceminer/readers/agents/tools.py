@@ -34,6 +34,7 @@ def plain_name(tool: str) -> str:
 
 @lru_cache(maxsize=1024)
 def purpose_of(name: str) -> Purpose | None:
+    """Whether a tool's name says that it submits, tests or compiles a kernel; else None."""
     if name.startswith(("get_", "list_", "read_", "search_")):
         return None
     if _SUBMITS.search(name):

@@ -39,6 +39,7 @@ class KernelCode:
     note: str | None
 
     def assign_to(self, call: ToolCall) -> None:
+        """Set a call's code. If the text is unknown, keep the call for `reveal` to fill in."""
         call.code, call.code_path, call.code_note = self.text, self.file.path or None, self.note
         if self.file.text is None:
             self.file.calls.append(call)
@@ -65,6 +66,7 @@ class Workspace:
         self.cwd = cwd or self.cwd
 
     def resolve(self, path: str) -> str:
+        """`path` joined to the working folder, and normalised."""
         return posixpath.normpath(posixpath.join(self.cwd, path.replace("\\", "/")))[-4096:]
 
     def find(self, path: str) -> FileVersion | None:
@@ -112,6 +114,7 @@ class Workspace:
         self.write(path, version.text + text)
 
     def write(self, path: str, text: str) -> None:
+        """Set a file's text, and add each kernel that this changes to `history`."""
         if self.doubtful:
             self.lose(path, "may have been written by a command that failed", text)
             return
@@ -129,7 +132,7 @@ class Workspace:
                 self._record(kernel, replaces_draft=True)
 
     def lose(self, path: str, why: str, fragment: str = "") -> None:
-        """The file changed, and the log does not say to what. `fragment` is a part of it."""
+        """Mark a file's text as unknown, and say `why`. `fragment` is any known part of it."""
         old = self.find(path)
         looks_like_one = path.endswith(roles.SOURCE_ENDINGS) and roles.is_kernel_text(fragment)
         is_kernel = old.is_kernel if old and old.text else roles.is_kernel_name(path)
@@ -137,7 +140,7 @@ class Workspace:
         self._put(path, None, f"{posixpath.basename(path)} {why}", is_kernel)
 
     def lose_kernels(self, why: str, affects: Callable[[str], bool] = bool) -> None:
-        """Every kernel's files may have changed, or each whose name `affects` accepts."""
+        """Mark as unknown each kernel and helper file whose name `affects` accepts."""
         for version in filter(None, map(self._at, [*self._kernels, *self.helpers])):
             if affects(name := posixpath.basename(version.path)):
                 version.calls = []
@@ -160,7 +163,7 @@ class Workspace:
             self.lose(target, f"was copied from {source}, which the log does not hold")
 
     def reveal(self, path: str, text: str) -> None:
-        """The log shows the whole file, which also tells what earlier calls ran."""
+        """Record a file's text as the log shows it, and give it to calls that ran it unseen."""
         old = self.find(path)
         if old and old.text is not None and old.text.rstrip() == text.rstrip():
             return
@@ -176,6 +179,7 @@ class Workspace:
             self.code(self.find(path) or old).assign_to(call)
 
     def _at(self, full: str) -> FileVersion | None:
+        """The file at a resolved path, or else the only known file that may be the same one."""
         named = self._by_name.get(posixpath.basename(full), {})
         if full in named or len(named) > _MAX_CANDIDATES:
             return named.get(full)
@@ -187,6 +191,7 @@ class Workspace:
         return long.endswith(f"/{short}") and (long.startswith("/") or self._cwd_is_guess)
 
     def _named(self, name: str) -> Iterator[FileVersion]:
+        """The known files with this base name, the last added first."""
         return islice(reversed(self._by_name.get(name, {}).values()), _MAX_CANDIDATES)
 
     def _used_by(self, file: FileVersion, root: str) -> Iterator[FileVersion]:
@@ -239,11 +244,13 @@ class Workspace:
                 return
 
     def _put(self, path: str, text: str | None, note: str | None, is_kernel: bool) -> FileVersion:
+        """Store a new version of a file, under its known path if it has one."""
         old = self.find(path)
         full = old.path if old else self.resolve(path)
         return self._store(FileVersion(full, text, note, is_kernel))
 
     def _store(self, version: FileVersion) -> FileVersion:
+        """Make `version` the current one at its path, and update the indexes."""
         self._by_name[posixpath.basename(version.path)][version.path] = version
         self._kernels.pop(version.path, None)
         if version.is_kernel:

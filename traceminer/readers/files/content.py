@@ -20,7 +20,7 @@ class Content:
         self._bytes, self._ended, self._layers, self._charged = b"", False, 0, 0
 
     def start(self, count: int) -> bytes:
-        """At least `count` bytes, unless the file is shorter."""
+        """The first decompressed bytes: at least `count`, unless the file is shorter."""
         while not self._ended and len(self._bytes) <= count:
             self._bytes, size, self.damage = self._read(count)
             self._ended = size <= count
@@ -78,6 +78,7 @@ class Content:
 
     @contextmanager
     def _stream(self) -> Iterator[IO[bytes]]:
+        """Open the file through each layer of compression found so far."""
         with ExitStack() as stack:
             stream = stack.enter_context(self.folder.open(self.path))
             for _ in range(self._layers):

@@ -95,6 +95,7 @@ class Archive(Folder):
         return f"{self.name}!{path}"
 
     def _add(self, name: str) -> str:
+        """List a member in its folder and return its normalised path. Raises if too many."""
         if len(self.sizes) + len(self.links) >= limits.MAX_ARCHIVE_MEMBERS:
             raise limits.PastLimit(f"more than the limit of {limits.MAX_ARCHIVE_MEMBERS:,} members")
         path = posixpath.normpath(name.replace("\\", "/"))
@@ -106,6 +107,7 @@ class Archive(Folder):
         self.links[path] = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
 
     def _target(self, path: str) -> str:
+        """The member that `path` leads to, after following links."""
         for _ in range(_MAX_LINK_HOPS):
             path = self.links.get(path, path)
         return path

@@ -108,6 +108,7 @@ def is_indented(data: bytes) -> bool:
 
 
 def _value_at(text: str, start: int) -> tuple[Any, int]:
+    """The JSON value that begins at `start`, and the position after it."""
     try:
         return json.JSONDecoder(strict=False).raw_decode(text, start)
     except RecursionError:
@@ -120,6 +121,7 @@ def _skip_space(text: str, start: int) -> int:
 
 
 def _whole_value(text: str) -> Any:
+    """Parse `text` as exactly one JSON value; raise ValueError if anything follows it."""
     value, end = _value_at(text, _skip_space(text, 0))
     if text[end:].strip():
         raise ValueError("text after the value")
@@ -175,6 +177,7 @@ def _last_record(text: str) -> Any:
 
 
 def _indented_records(text: str, report: Report) -> Iterator[tuple[int, Any]]:
+    """Each value of a file of pretty-printed JSON values, with the number of its first line."""
     starts = [found.start() for found in re.finditer(r"^[\[{]", text, re.M)]
     if not re.search(r"^[ \t]", text, re.M):  # the indentation is gone: one document
         starts = starts[:1]

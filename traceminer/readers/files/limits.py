@@ -47,6 +47,7 @@ class Allowance:
         return cls(max(MAX_FILE_BYTES, packed_bytes * MAX_EXPANSION))
 
     def spend(self, count: int) -> None:
+        """Deduct `count` bytes, and raise PastLimit if the allowance is exceeded."""
         self.left -= count
         if self.left < 0:
             raise PastLimit(f"unpacks to more than the limit of {MAX_EXPANSION} times its size")

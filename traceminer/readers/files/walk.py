@@ -76,6 +76,7 @@ def _report_files(folder: str) -> set[str]:
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """A folder's entries in order of name, without tools' folders and database files."""
     with os.scandir(folder) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     return [

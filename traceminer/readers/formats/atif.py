@@ -59,6 +59,7 @@ def read(log: LogFile) -> Iterator[Transcript | Skip]:
 
 
 def _with_neighbours(log: LogFile) -> Iterator[Transcript | Skip]:
+    """Read a trajectory with the continuations, reward and trial files that lie beside it."""
     first, main = as_dict(log.json()), _main_file(log)
     main_parts = _chain(main, quiet=True) if main else {}
     if main and log.name in main_parts:
@@ -90,6 +91,7 @@ def _with_neighbours(log: LogFile) -> Iterator[Transcript | Skip]:
 
 
 def _embedded(parts: list[Record], parent: Transcript) -> Iterator[Transcript]:
+    """The transcripts of the sub-agents that are embedded in these trajectories, at any depth."""
     children = [child for part in parts for child in as_dicts(part.get("subagent_trajectories"))]
     for number, child in enumerate(children):
         transcript = _build([child]).finish()
@@ -137,6 +139,7 @@ def _chain(log: LogFile, quiet: bool = False) -> dict[str, Record]:
 
 
 def _helper_files(parts: dict[str, Record]) -> list[str]:
+    """The names of the sub-agents' trajectory files that these trajectories refer to."""
     return [
         posixpath.basename(path)
         for part in parts.values()
@@ -148,7 +151,7 @@ def _helper_files(parts: dict[str, Record]) -> list[str]:
 
 
 def _reward(log: LogFile) -> Record:
-    """A folder's `reward.json` is this file's only if no other trajectory could claim it."""
+    """The verifier's reward for this file; empty if none, or if it may be another trajectory's."""
     prefix, named, _ = log.name.rpartition("trajectory.json")
     if named and (reward := harbor.find_reward(log, f"{prefix}reward.json")):
         return reward
@@ -239,6 +242,7 @@ def _typed_in(message: str) -> list[str]:
 
 
 def _outcome(result: Record) -> tuple[str, bool | None]:
+    """A result's text, and whether the tool succeeded (None if the log does not say)."""
     text, facts = text_of(result.get("content")), {**result, **as_dict(result.get("extra"))}
     if text.endswith(_CLAUDE_CODE_FAILED):
         return text, False

@@ -70,6 +70,7 @@ def read(log: LogFile) -> Iterator[Transcript | Skip]:
 
 
 def _is_ours(record: Record) -> bool:
+    """Whether a record has the shape of a Claude Code message or bookkeeping entry."""
     kind = record.get("type")
     if kind in ("user", "assistant"):
         return "role" not in record and isinstance(record.get("message"), dict)
@@ -81,6 +82,7 @@ def _session(record: Record) -> str:
 
 
 def _agent(record: Record) -> str:
+    """The id of the sub-agent that a record belongs to; empty for the main conversation."""
     if record.get("isSidechain"):
         return as_text(record.get("agentId")) or "sidechain"
     return as_text(record.get("parent_tool_use_id")) or ""
@@ -95,6 +97,7 @@ def _identity(session: str, agent: str, responses: Iterable[Record]) -> str | No
 
 
 def _response_key(record: Record) -> str:
+    """A key for a response: the provider's id, with more added if that may not be unique."""
     message = record["message"]
     provider_id = str(message.get("id"))
     if len(provider_id) >= _UNIQUE_ID:
@@ -119,6 +122,7 @@ def _parent_on_disk(log: LogFile, session: str) -> str | None:
 
 
 def _renamed_parent(log: LogFile, session: str) -> str | None:
+    """The identity of a parent session whose file was renamed, found by searching the folder."""
     names = [name for name in log.sibling_names() if not name.startswith("agent-")]
     for name in names if len(names) <= _MAX_NEIGHBOURS else ():
         try:
@@ -133,13 +137,14 @@ def _renamed_parent(log: LogFile, session: str) -> str | None:
 
 
 def _quietly(log: LogFile) -> Iterator[Record]:
-    """Another file's records. Its broken lines are for its own reading to report."""
+    """Another file's records, the first few twice, without reporting its broken lines."""
     yield from log.opening_records()
     for _, value in jsontext.records(log.text().encode(), lambda cause, line: None):
         yield as_dict(value)
 
 
 def _is_own_response(record: Record) -> bool:
+    """Whether a record is a response in the main conversation, and not a sub-agent's."""
     return record.get("type") == "assistant" and _is_ours(record) and not _agent(record)
 
 
@@ -242,6 +247,7 @@ class _Thread:
         return transcript
 
     def _listen(self, record: Record) -> None:
+        """Add a user record: a prompt, or the results of tool calls."""
         steps = chat.add_prompt(self.builder, "user", record["message"].get("content"))
         for step in steps:
             if response := self._by_turn.get(step.call.turn_index):
@@ -253,6 +259,7 @@ class _Thread:
             add_details(steps[0], details)
 
     def _respond(self, record: Record, is_new: bool) -> None:
+        """Add an assistant record to its response's turn, starting that turn if it is the first."""
         builder, message = self.builder, record["message"]
         self._first = self._first or [record]
         if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
@@ -284,6 +291,7 @@ class _Thread:
                 step.cwd = as_text(record.get("cwd"))
 
     def _say(self, response: _Response, new: Message) -> None:
+        """Add text to a response, merging it with any streamed snapshot of the same block."""
         for old in response.texts[-8:]:
             if old.kind == new.kind and new.text.startswith(old.text):
                 old.text = new.text  # a later snapshot of the same block

@@ -82,7 +82,7 @@ class _Thread:
                 builder.say("reasoning" if item_kind == "reasoning" else "assistant", text)
 
     def _count_tokens(self, turn: Turn, usage: object) -> None:
-        """A resumed thread reports its total so far, unless a fall shows that it began again."""
+        """Set a turn's tokens, less earlier ones where a resumed thread reports its total."""
         read, written = turn.input_tokens, turn.output_tokens = token_counts(usage)
         cached = turn.cached_input_tokens = cached_tokens(usage)
         if read is None or written is None:
@@ -93,7 +93,7 @@ class _Thread:
             turn.cached_input_tokens = cached and max(cached - before[2], 0)
 
     def _add_call(self, kind: str, item: Record, done: bool) -> None:
-        """A call is listed when it starts and again when it ends."""
+        """Add a call from its start or end event. The end event (`done`) gives its result."""
         if kind == "mcp_tool_call":
             tool, arguments = as_text(item.get("tool")), item.get("arguments")
             output = as_dict(item.get("error")).get("message")

@@ -133,7 +133,7 @@ class _Session:
         self.builder.prompt("system", text_of(meta.get("base_instructions")))
 
     def _cross_fork(self, context: Record) -> None:
-        """Drop replayed history, whose turn ids are older than the fork's id, where it ends."""
+        """Track a fork's replay of its parent's turns, and drop them at its first own turn."""
         made = made_at(context.get("turn_id"))
         if self._forked_at is None or made is None:
             return
@@ -150,6 +150,7 @@ class _Session:
         self._early_usage = None
 
     def _add_item(self, item: Record, stamp: Any) -> None:
+        """Add a `response_item` (model output, result or prompt), and update turn times."""
         builder, kind = self.builder, str(item.get("type"))
         if chat.is_model_item(item):
             if not self._speaking or builder.turn is None:
@@ -219,6 +220,7 @@ class _Session:
             self._early_usage, self._speaking = record.get("usage"), False
 
     def _end_silent_response(self) -> None:
+        """Add a turn for any pending response that reported token usage but had no items."""
         if self._early_usage:
             self.builder.start_turn()
             self.builder.usage(self._early_usage)

@@ -60,7 +60,7 @@ def read(log: LogFile) -> Iterator[Transcript | Skip]:
 
 
 def _read_chat(builder: TranscriptBuilder, records: list[Record]) -> None:
-    """A message is written again as it grows. Those that were rewound or compressed still ran."""
+    """Add a chat file's messages, each in its last version, even if rewound or compressed."""
     messages: dict[str, Record] = {}
     for record in records:
         for message in as_dicts(record.get("messages")) or [record]:
@@ -118,7 +118,7 @@ def _add_call(builder: TranscriptBuilder, tool: object, arguments: object, name:
 
 
 def _answer(step: Step, text: str, status: object) -> None:
-    """`success` means that the tool ran, whatever its command's exit code."""
+    """Record a call's result. For a shell, `success` means only that the command was run."""
     if status == "cancelled":
         step.answer(f"cancelled by user\n{text}", False)
     elif step.call.tool == _SHELL and (footer := _FOOTER.search(text, max(0, len(text) - 1000))):
@@ -135,7 +135,7 @@ def _answer(step: Step, text: str, status: object) -> None:
 
 
 def _read_stream(builder: TranscriptBuilder, events: list[Record]) -> None:
-    """The stream gives tokens only for a whole prompt, so that is what a turn is here."""
+    """Add `stream-json` events. A turn spans a whole prompt, as tokens are given only for that."""
     transcript, said = builder.transcript, None
     for event in events:
         kind = event.get("type")

@@ -73,6 +73,7 @@ def _reports(log: LogFile) -> list[dict[str, str]]:
 
 
 def _results(report: dict[str, str]) -> Iterator[WorkloadResult]:
+    """The result of each test or benchmark case in one report."""
     cases: dict[str, dict[str, str]] = defaultdict(dict)
     for key, value in report.items():
         if key.count(".") == 2:

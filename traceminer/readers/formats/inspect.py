@@ -59,6 +59,7 @@ def read(log: LogFile) -> Iterator[Transcript]:
 
 
 def _member(log: LogFile, name: str) -> Record:
+    """The JSON object in an archive member; empty if missing, or if unreadable (reported)."""
     member = log.member(name)
     try:
         return as_dict(member.json()) if member else {}
@@ -150,7 +151,7 @@ def _model_events(sample: Record, attachments: Record) -> list[Record]:
 
 
 def _is_graders(message: Record, own: set[str]) -> bool:
-    """Whether a response just before an attempt's score is the scorer's. `own`: the agent's ids."""
+    """Whether a response before a score is the scorer's. `own` holds the agent's message ids."""
     return bool(message) and str(message.get("id")) not in own and not message.get("tool_calls")
 
 
@@ -229,7 +230,7 @@ def _add_turn(builder: TranscriptBuilder, message: Record, output: Record, resul
 
 
 def _outcome(record: Record, key: str) -> tuple[str, bool | None]:
-    """Inspect's `bash` reports no exit status, so no error does not mean that it passed."""
+    """A tool's text, with False on an error and otherwise None: `bash` gives no exit status."""
     error = as_dict(record.get("error")).get("message") or record.get("error")
     return text_of([error, record.get(key)]), False if error else None
 

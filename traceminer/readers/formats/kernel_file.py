@@ -68,7 +68,7 @@ def _fits(path: Path, pattern: str) -> bool:
 
 
 def _is_solution_file(log: LogFile) -> bool:
-    """A record that holds a solution among its fields is a result, and has another reader."""
+    """Whether the file is one solution's JSON, and not a result that holds a solution."""
     named = log.has_keys("entry_point") or "solution" in log.name
     return named and log.holds_one_object and is_solution(log.json())
 

@@ -36,6 +36,7 @@ def read(log: LogFile) -> Iterator[Transcript | Skip]:
 
 
 def _is_results(log: LogFile | None) -> bool:
+    """Whether a file has the layout of `eval_results.json`: evaluations by problem number."""
     if log is None or not log.has_keys("compiled", "correctness"):
         return False
     return bool(_FIRST_PROBLEM.search(log.head))
@@ -49,6 +50,7 @@ def _original_of(log: LogFile) -> str | None:
 
 
 def _lone_kernel(log: LogFile) -> Transcript | Skip:
+    """An unevaluated transcript for a kernel file, or a skip if a results file covers it."""
     if _is_results(log.sibling(_RESULTS)):
         return Superseded(log.path, f"read with {_RESULTS}", kind="unrelated")
     level, problem, sample = _place(log.name)
@@ -60,6 +62,7 @@ def _lone_kernel(log: LogFile) -> Transcript | Skip:
 
 
 def _run_folder(log: LogFile) -> Iterator[Transcript]:
+    """A transcript for each sample in the results file, then for each kernel not yet evaluated."""
     results, config = as_dict(log.json()), _config(log)
     files = {_place(name): name for name in filter(_KERNEL_FILE.fullmatch, log.sibling_names())}
     levels = {level for level, _, _ in files}
@@ -117,7 +120,7 @@ def _planned(config: Record, level: int | None) -> int:
 
 
 def _tolerance(results: Record, config: Record) -> float | None:
-    """By the harness's version. The one that brought `precision` also tightened fp32."""
+    """The tolerance that the harness used, inferred from precision and version; else None."""
     if precision := as_text(config.get("precision")):
         return _TOLERANCES.get(precision.lower())
     if any("ref_runtime" in entry for value in results.values() for entry in as_dicts(value)):
@@ -127,6 +130,7 @@ def _tolerance(results: Record, config: Record) -> float | None:
 
 
 def _config(log: LogFile) -> Record:
+    """The settings in `generation_config.yaml`, without null ones; empty if it is unreadable."""
     config = _parse_config(log.sibling_text("generation_config.yaml") or "")
     if isinstance(config, str):
         log.skip(f"generation_config.yaml: {config}")
@@ -147,6 +151,7 @@ def _parse_config(text: str) -> Record | str:
 def _sample(
     run: Transcript, problem: str, sample: int, name: str | None, log: LogFile
 ) -> Transcript:
+    """A copy of `run` for one sample, with the kernel in file `name` and its reference."""
     code = log.sibling_text(name) if name else None
     prompt = log.sibling_text(name.replace("kernel.py", "prompt.txt")) if name else None
     return replace(
@@ -162,6 +167,7 @@ def _sample(
 
 
 def _add_evaluation(transcript: Transcript, evaluation: Record, name: str | None) -> None:
+    """Turn the transcript's kernel file into a submission that has this evaluation."""
     code = transcript.files.pop().code if transcript.files else None
     call = evaluation_call(evaluation, code, turn_index=0)
     call.code_path = name

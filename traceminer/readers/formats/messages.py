@@ -32,7 +32,7 @@ def read(log: LogFile) -> Iterator[Transcript]:
 
 
 def _conversations(log: LogFile) -> Iterator[Transcript]:
-    """A file holds one conversation, a message at a time, or a conversation in each record."""
+    """Each conversation in a file, whether its records are messages or whole conversations."""
     loose: list[Record] = []
     about: Record = {}
     for line, record in _without_earlier_requests(_records(log)):
@@ -51,7 +51,7 @@ def _conversations(log: LogFile) -> Iterator[Transcript]:
 
 
 def _records(log: LogFile) -> Iterator[tuple[int, Record]]:
-    """A list of messages, at the top or in a list, is a conversation of its own."""
+    """Each record with its line number. A bare list of messages becomes `{"messages": ...}`."""
     for line, value in log.json_values():
         is_one = not isinstance(value, list) or any(map(is_message, as_dicts(value)))
         for item in [value] if is_one else value:
@@ -72,6 +72,7 @@ def _without_earlier_requests(
 
 
 def _continues(later: Record, earlier: Record) -> bool:
+    """Whether `later` is of the same run as `earlier`, and repeats and extends its messages."""
     if any(later.get(key) != earlier.get(key) for key in _NAMES_THE_RUN):
         return False
     old, new = _messages_in(earlier), _messages_in(later)
@@ -84,6 +85,7 @@ def _is_response(record: Record) -> bool:
 
 
 def is_message(record: Record) -> bool:
+    """Whether a record is a chat message, or an item or response of the Responses API."""
     kind = str(record.get("type"))
     is_item = kind.endswith(("_call", "_call_output")) and ("call_id" in record or "id" in record)
     if (
@@ -101,6 +103,7 @@ def _role(message: Record) -> str:
 
 
 def _with_plain_role(message: Record) -> Record:
+    """The message with its role in lower case, and aliases such as `gpt` as `assistant`."""
     return {**message, "role": _role(message)} if "role" in message else message
 
 
@@ -110,6 +113,7 @@ def _messages_in(record: Record) -> list[Record]:
 
 
 def _from_completion(completion: Record, choice: Record) -> Record:
+    """A chat completion's message, with its usage, model and stop reason."""
     extra = {key: completion.get(key) for key in ("usage", "model")}
     return {**as_dict(choice.get("message")), **extra, "stop_reason": choice.get("finish_reason")}
 
@@ -187,6 +191,7 @@ def _without_snapshots(messages: list[Record]) -> list[Record]:
 
 
 def _superseded(old: Record, blocks: list[Record]) -> bool:
+    """Whether one of `blocks` repeats the block `old`, or continues its text."""
     words = chat.spoken(old)
     for block in blocks:
         later = chat.spoken(block)

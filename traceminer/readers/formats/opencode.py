@@ -167,6 +167,7 @@ def _count(turn: Turn, record: Record) -> None:
 
 
 def _answer(step: Step, state: Record) -> None:
+    """Record a tool's result from its `state`, with any file that it read or changed."""
     details, output = as_dict(state.get("metadata")), text_of(state.get("output"))
     if state.get("status") == "error":
         step.answer(text_of(state.get("error")), False)

@@ -74,7 +74,7 @@ def _event_number(log: LogFile) -> int | None:
 
 
 def _transcript(events: list[Record], about: Record) -> Transcript:
-    """`about` is the conversation's saved state, or the evaluation's record."""
+    """One conversation's transcript. `about` is its saved state, or the evaluation's record."""
     conversation = _Conversation(about)
     for event in {str(event.get("id", at)): event for at, event in enumerate(events)}.values():
         conversation.add(event)
@@ -153,6 +153,7 @@ class _Conversation:
         self._response = as_text(name)
 
     def _call(self, tool: str | None, action: Record, call_id: str | None) -> None:
+        """Add a call, less OpenHands' own fields. A `finish` also adds its text as a message."""
         arguments = {k: v for k, v in action.items() if v is not None and k not in _NOT_ARGUMENTS}
         if tool == "finish":
             self.builder.say(
@@ -161,6 +162,7 @@ class _Conversation:
         self.builder.call(tool, arguments, call_id)
 
     def _add_old_action(self, action: str, event: Record) -> None:
+        """Add a version 0 action: a prompt, a response or a tool call."""
         builder, arguments = self.builder, as_dict(event.get("args"))
         details = as_dict(event.get("tool_call_metadata"))
         response = as_dict(details.get("model_response"))
@@ -188,6 +190,7 @@ class _Conversation:
             builder.transcript.cost_usd = max(cost, builder.transcript.cost_usd or 0)
 
     def _add_old_observation(self, kind: str, event: Record) -> None:
+        """Add a version 0 observation: a call's result, or the error that stopped the agent."""
         text, extras = text_of(event.get("content")), as_dict(event.get("extras"))
         if step := self.builder.find(as_text(event.get("cause"))):
             if kind == "user_rejected":

@@ -59,7 +59,7 @@ def read(log: LogFile) -> Iterator[Transcript]:
 
 
 def _without_cut_block(text: str, log: LogFile) -> str:
-    """Half a kernel must not pass for a whole one."""
+    """Report a cut page and drop its unfinished block, so half a kernel is not read as whole."""
     start = max(
         text.rfind('<div class="block'), text.rfind("<pre"), text.rfind('<div class="turn-')
     )
@@ -102,5 +102,6 @@ def _classes(node: LexborNode) -> list[str]:
 
 
 def _text(parent: LexborHTMLParser | LexborNode, selector: str) -> str:
+    """The text of the first match of a CSS selector, with whitespace collapsed; empty if none."""
     node = parent.css_first(selector)
     return " ".join(node.text().split()) if node is not None else ""

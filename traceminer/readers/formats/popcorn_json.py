@@ -76,7 +76,7 @@ def _transcript(run: Record, log: LogFile) -> Transcript:
 def _add_prompts(
     builder: TranscriptBuilder, turn: Record, previous: list[tuple[str, str]]
 ) -> list[tuple[str, str]]:
-    """Each turn repeats the history. New prompts follow the model's last item."""
+    """Add the prompts that are new in this turn's history; return all, as the next `previous`."""
     items = as_dicts(turn.get("messages_in"))
     last = max((n for n, item in enumerate(items) if chat.is_model_item(item)), default=-1)
     prompts = [

@@ -96,7 +96,7 @@ def _markers(text: str) -> list[re.Match[str]]:
 
 
 def _read_opening(text: str, first: re.Match[str], page: _Page, log: LogFile) -> None:
-    """What precedes the first marker is a note, or the end of a block whose start is missing."""
+    """Read the text before the first marker as the end of a cut call, or report it as skipped."""
     tool = first["tool"] or first["bare_tool"]
     if tool and '"kernel_code"' in text:
         _add_call(tool, text[text.rfind("\n", 0, text.index('"kernel_code"')) + 1 :], page)
@@ -105,6 +105,7 @@ def _read_opening(text: str, first: re.Match[str], page: _Page, log: LogFile) ->
 
 
 def _starts_another_run(marker: re.Match[str], page: _Page) -> bool:
+    """Whether a marker begins a new run: a title after content, or a turn that is no later."""
     turns = page.builder.transcript.turns
     if marker["title"]:
         return not page.builder.is_empty
@@ -117,6 +118,7 @@ def _starts_another_run(marker: re.Match[str], page: _Page) -> bool:
 
 
 def _add(marker: re.Match[str], body: str, page: _Page) -> None:
+    """Add the section that `marker` opens, whose text is `body`, to the page."""
     builder, kind = page.builder, marker.lastgroup
     page.spaced = page.spaced or "  " in body
     if kind == "folded":
@@ -149,7 +151,7 @@ def _add(marker: re.Match[str], body: str, page: _Page) -> None:
 
 
 def _final_kernel(code: str, caption: str, collapsed: bool) -> KernelFile:
-    """The caption gives the kernel's length, which shows whether the copy holds all of it."""
+    """The final kernel, marked as damaged if it lost spaces or its caption's length differs."""
     found = re.search(r"(\d[\d,]{0,12}) chars", caption)
     missing = int(found[1].replace(",", "")) - len(code) if found else 0
     if 0 <= missing <= 4 and not collapsed:  # only its last line breaks are gone
@@ -159,6 +161,7 @@ def _final_kernel(code: str, caption: str, collapsed: bool) -> KernelFile:
 
 
 def _without_label(body: str, label: str, tool: str) -> str:
+    """`body` without an opening line that only repeats the label and the tool's name."""
     return re.sub(rf"\A\s*(?i:{label})\s*{re.escape(tool)}[ \t]*(?:\n|\Z)", "", body).strip("\n")
 
 
@@ -173,7 +176,9 @@ def _add_call(tool: str, body: str, page: _Page) -> None:
 
 
 def _turn_number(marker: re.Match[str], page: _Page) -> tuple[int, str]:
-    """Split `turn 3168.9s` where the turn takes about as long as its model and tools."""
+    """The turn's number and the rest of its header. Pasting glues the number to the duration,
+    as in `turn 3168.9s`, so the model's and tools' times and the last turn decide the split.
+    """
     digits, header = marker["digits"], marker["header"]
     if marker["gap"] or not header.startswith("."):
         return int(digits), header
@@ -193,6 +198,7 @@ def _turn_number(marker: re.Match[str], page: _Page) -> tuple[int, str]:
 
 
 def _read_top(title: str, body: str, page: _Page) -> None:
+    """Read the top of a page: its title, labelled facts and outcome."""
     transcript = page.builder.transcript
     lines = [line.strip() for line in body[:20_000].split("\n") if line.strip()]
     popcorn.read_title(title, lines[0] if lines else "", transcript)

@@ -59,7 +59,7 @@ def _is_trace(record: Record) -> bool:
 
 
 def _evaluations(log: LogFile) -> dict[tuple[str, str, int], list[Record]]:
-    """The traces of each evaluation. A workload that comes again belongs to a later one."""
+    """The traces by definition, solution and repeat. A workload seen again is the next repeat."""
     grouped = defaultdict(list)
     seen: Counter[tuple[str, str, str]] = Counter()
     for line, trace in log.json_lines():

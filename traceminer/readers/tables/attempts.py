@@ -37,6 +37,7 @@ _OF_A_WORKLOAD = {
 
 
 def value_of(fields: Expressions, meaning: str, row: Row) -> Any:
+    """The row's value for a meaning such as `kernel`; None if no field is mapped to it."""
     expression = fields.get(meaning)
     return expression(row) if expression else None
 
@@ -75,6 +76,7 @@ def attempt(fields: Expressions, row: Row, log: LogFile) -> ToolCall | None:
 
 
 def response_text(value: Any) -> str:
+    """The text of a value that is a string or a list of chat messages."""
     messages = contents.messages_in(value)
     return text_of([message.get("content") for message in messages] if messages else value)
 
@@ -147,6 +149,7 @@ def _time(expression: Expression | None, row: Row, log: LogFile) -> float | None
 
 
 def _workload(position: int, row: Row) -> WorkloadResult:
+    """The result at one problem size. `position` is its label if the row gives none."""
     found = {name: expression(row) for name, expression in _OF_A_WORKLOAD.items()}
     label, error = found["label"], text_of(found["error"])
     if isinstance(label, dict):

@@ -32,6 +32,7 @@ _SPEAKERS = {"human": "user", "gpt": "assistant"}
 
 
 def word(value: Any) -> str:
+    """A value as lower-case text, with underscores for spaces and hyphens."""
     return re.sub(r"[ -]", "_", str(value).strip().lower())
 
 
@@ -47,7 +48,7 @@ def verdict_of(value: Any) -> bool | None:
 
 
 def is_verdict(value: Any) -> bool:
-    """Whether it is a pass, a failure, or a way to say that there is no result yet."""
+    """Whether a value is a pass, a failure, or a word for no result yet, such as `pending`."""
     return verdict_of(value) is not None or (isinstance(value, str) and word(value) in _UNDECIDED)
 
 
@@ -62,13 +63,14 @@ def is_gpu_code(value: Any) -> bool:
 
 
 def is_bare_kernel(value: Any) -> bool:
-    """Whether it is surely a kernel, whatever its field is called."""
+    """Whether a value is a solution's JSON, or kernel source with no prose before it."""
     if not isinstance(value, str):
         return is_solution(value)
     return bool(_STARTS_AS_CODE.match(value) and _OWN_KERNEL.search(value))
 
 
 def is_reference(value: Any) -> bool:
+    """Whether a value is the source of a KernelBench problem, with no kernel in it."""
     return isinstance(value, str) and is_problem(value) and not _OWN_KERNEL.search(value)
 
 

@@ -125,6 +125,7 @@ def _conclude_conversation(transcript: Transcript, final: ToolCall | None) -> No
 
 
 def _label(transcript: Transcript, fields: Expressions, row: Row) -> None:
+    """Set the transcript's model, run, problem, tags and other metadata from the row."""
     values = {
         meaning: expression(row)
         for meaning, expression in fields.items()

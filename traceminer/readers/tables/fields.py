@@ -86,6 +86,7 @@ def read_fields(file: Path | None = None, given: Mapping[str, Any] | None = None
 
 
 def _checked(name: str, value: Any) -> tuple[str, str]:
+    """One entry of a mapping as a normalised name and an expression. Raises if it is invalid."""
     if not name.startswith(TAG):
         name = name.strip().lower().replace("-", "_")
         if name not in MEANINGS:

@@ -29,6 +29,7 @@ _DECIMAL_COMMA = re.compile(r"-?\d[\d. \u00a0\u202f]*,\d+")
 
 
 def kind_of(log: LogFile) -> str | None:
+    """`parquet`, `csv` or `json`, by the file's name and first bytes; None for any other file."""
     name = log.name.lower()
     if log.head.startswith("PAR1"):
         return "parquet"
@@ -62,6 +63,7 @@ def _json_records(log: LogFile, report: Report) -> Iterator[Row]:
 
 
 def _streamed_lines(log: LogFile, report: Report) -> Iterator[tuple[int, Any]]:
+    """Each value of a large JSON Lines file with its line number, read a chunk at a time."""
     before = 0
 
     def report_here(cause: str, line: int | None) -> None:
@@ -91,7 +93,7 @@ def _csv_header(log: LogFile) -> tuple[int, str, list[str]]:
 
 
 def _usual_names(names: list[str]) -> int:
-    """How many there are, where one alone may be a value such as `passed`."""
+    """How many column names are known ones. A single one counts as 0, as it may be a value."""
     found = len({plain(name.rpartition(".")[2]) for name in names} & USUAL_NAMES)
     return found if found > 1 else 0
 

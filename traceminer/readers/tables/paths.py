@@ -55,14 +55,14 @@ def _descend(value: Any, parts: Sequence[str], line: int | None, outer: Record) 
 
 @lru_cache(maxsize=4096)
 def parts_of(path: str) -> tuple[str, ...]:
-    """`turns[-1].code` is `turns.-1.code`, and `turns[].code` is `turns.*.code`."""
+    """Split a path into its steps: `turns[-1].code` gives `turns`, `-1`, `code`. `[]` is `*`."""
     dotted = re.sub(r"\[(-?\d+|\*?)\]", lambda found: f".{found[1] or '*'}", path.strip())
     return tuple(part for part in dotted.split(".") if part)
 
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """`Problem ID`, `problemId` and `problem_id` are one name."""
+    """A name in lower case without separators, so that `Problem ID` matches `problem_id`."""
     return re.sub(r"[\W_]", "", name).lower()
 
 
@@ -78,6 +78,7 @@ def unpacked(value: Any) -> Any:
 
 
 def lookup(value: Any, parts: Sequence[str]) -> Any:
+    """The value at a path of keys and indexes, or None. A `*` collects from a list's items."""
     for position, part in enumerate(parts):
         value = unpacked(value)
         if isinstance(value, dict):
@@ -95,6 +96,7 @@ def lookup(value: Any, parts: Sequence[str]) -> Any:
 
 
 def _member(record: Record, name: str) -> Any:
+    """A record's field by exact name, or else ignoring case and separators."""
     if name in record:
         return record[name]
     wanted = plain(name)
@@ -129,6 +131,7 @@ class Expression:
         return found[0][1] if found else None
 
     def _compared(self, value: Any) -> bool | None:
+        """The result of this expression's comparison on `value`; None if it cannot be ordered."""
         assert self._test
         sign, wanted = self._test
         for convert in (as_float, as_bool):

@@ -37,11 +37,12 @@ class Plan:
     is_results: bool = False  # it has verdicts or kernels, whether or not it can be read
 
     def has(self, *meanings: str) -> bool:
+        """Whether any of these meanings is mapped to a field, of the row or of its turns."""
         parts = (self.row, self.turn, *self.steps)
         return any(meaning in part for meaning in meanings for part in parts)
 
     def describe(self) -> str:
-        """The choices that decide the counts, as options."""
+        """The main fields that were chosen, written as `--field` options."""
         turns = self.row["turns"].text if "turns" in self.row else ""
         chosen = {"rows": ".".join(self.rows), "turns": turns}
         for name in _SHOWN:
@@ -51,7 +52,7 @@ class Plan:
 
 
 def make_plan(records: Sequence[Row], given: Fields) -> Plan:
-    """The user's mapping, completed with the usual names. `records` open the file."""
+    """Plan from the user's mapping and the usual field names. `records` are the file's first."""
     is_conversation = any(is_message(record.fields) for record in records)
     if not records or (not given and (is_conversation or _is_our_export(records[0]))):
         return Plan(complaint="a table with no results in it")
@@ -98,6 +99,7 @@ def make_plan(records: Sequence[Row], given: Fields) -> Plan:
 
 
 def turns_of(row: Row, plan: Plan) -> list[Row]:
+    """The records in a row's list of turns; empty if it has none."""
     paths = plan.row["turns"].paths if "turns" in plan.row else ()
     found = ([Row(turn.fields) for turn in descend(row, (*path, "*"))] for path in paths)
     return next(filter(None, found), [])
@@ -111,7 +113,7 @@ def _complete(known: Expressions, columns: Columns, wanted: list[str]) -> Doubts
 
 
 def _use_keys(plan: Plan, rows: Sequence[Row], given: Fields) -> None:
-    """Where records are filed under keys, the keys may be their level and their problem."""
+    """Map the keys under which records are nested to their level, their problem or a tag."""
     keys = [name for name in rows[0].outer if name.startswith("@")]
     for key in keys:
         levels = all(re.fullmatch(r"(?i)level\W?_?\d+", str(row.outer.get(key))) for row in rows)
@@ -126,7 +128,7 @@ def _use_keys(plan: Plan, rows: Sequence[Row], given: Fields) -> None:
 
 
 def _with_turns(given: Fields) -> Fields:
-    """`kernel=turns.*.code` is short for `turns=turns` and `kernel=code`."""
+    """Expand the shorthand `kernel=turns.*.code` into `turns=turns` and `kernel=code`."""
     turns = parts_of(given.get("turns", ""))
     for text in filter(None, map(given.get, ("kernel", "response", "correct"))):
         if not turns and "*" in (parts := parts_of(text)):
@@ -236,15 +238,18 @@ def _possible_verdicts(columns: Columns) -> list[str]:
 
 
 def _is_our_export(record: Row) -> bool:
+    """Whether a row has one of traceminer's own ids, and so comes from its export."""
     ids = (str(record.fields.get(name)) for name in _OWN_IDS)
     return any(re.fullmatch(r"[0-9a-f]{16}", found) for found in ids)
 
 
 def _listed(columns: Columns) -> str:
+    """A sentence that lists the table's fields, for an error message."""
     names = ", ".join(sorted(columns.values, key=lambda path: path.count(".")))
     shown = names if len(names) <= _MAX_LISTED else names[:_MAX_LISTED].rpartition(",")[0] + ", …"
     return f"Its fields: {shown}"
 
 
 def _options(fields: Fields) -> str:
+    """A mapping written as `--field` options for the command line."""
     return " ".join(f"--field {shlex.quote(f'{name}={text}')}" for name, text in fields.items())

@@ -49,7 +49,7 @@ class TableReader:
         return not only_completes and self._applies_to(log) and self._is_readable(log)
 
     def is_understood(self, log: LogFile) -> bool:
-        """Whether it can be read, and holds more than a plain list of messages would."""
+        """Whether the table can be read, and holds more than a plain list of messages would."""
         plan = self._plan(log)
         if plan is None or plan.complaint:
             return False
@@ -62,6 +62,7 @@ class TableReader:
         return plan is not None and plan.complaint is None
 
     def is_results(self, log: LogFile) -> bool:
+        """Whether the file seems to hold results, or `files` names it, even if it is unreadable."""
         plan = self._plan(log)
         asked_for = "files" in self._fields and self._applies_to(log)
         return plan is not None and (plan.is_results or asked_for)
@@ -103,6 +104,7 @@ class TableReader:
             yield transcript
 
     def _applies_to(self, log: LogFile) -> bool:
+        """Whether the user gave a mapping, and its `files` pattern (if any) matches this file."""
         pattern = self._fields.get("files") or "*"
         return bool(self._fields) and fnmatchcase(log.path.removesuffix(".gz"), f"*/{pattern}")
 
@@ -120,6 +122,7 @@ class TableReader:
 
 
 def _sample(log: LogFile) -> list[Row]:
+    """The file's first records, up to a limit on their number and size."""
     records, size = [], 0
     for record in islice(files.records(log, lambda cause, line: None), SAMPLE_ROWS):
         records.append(record)
@@ -129,6 +132,7 @@ def _sample(log: LogFile) -> list[Row]:
 
 
 def _bytes(row: Row) -> bytes:
+    """A row and the keys that it is nested under, as JSON bytes for hashing and sizing."""
     keys = [value for name, value in row.outer.items() if name.startswith("@")]
     return jsontext.dumps([keys, row.fields]).encode(errors="replace")
 

@@ -24,6 +24,7 @@ _NOT_OF_THE_KERNEL = ("ref", "baseline", "judge", "grader", "extra_info.tools")
 
 
 def _is_label(value: Any) -> bool:
+    """Whether a value is a number or one short line of text."""
     if isinstance(value, str):
         return len(value) <= 300 and "\n" not in value
     return isinstance(value, int | float) and not isinstance(value, bool)
@@ -104,7 +105,7 @@ class Columns:
         return [path for path in named if path not in self.values]
 
     def source_code(self) -> list[str]:
-        """The paths with a kernel's name and some code, though it shows no sign of a GPU."""
+        """The columns that are named like a kernel and mostly hold code, GPU code or not."""
         names = (
             name for tier in _tiers("kernel") for name in tier if re.search("code|kernel", name)
         )
@@ -112,6 +113,7 @@ class Columns:
         return [path for path in paths if path in self.values and self.share(path, _is_code) > 0.5]
 
     def share(self, path: str, fits: Callable[[Any], bool]) -> float:
+        """The fraction of a column's non-empty values that `fits` accepts."""
         values = self.values[path].values()
         return sum(map(fits, values)) / len(values)
 
@@ -126,6 +128,7 @@ class Columns:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
+        """The paths by their normalised last part, less any `final` prefix, shallowest first."""
         paths = defaultdict(list)
         for path in sorted(self.paths, key=lambda path: path.count(".")):
             paths[plain(path.rpartition(".")[2]).removeprefix("final")].append(path)
@@ -141,6 +144,7 @@ class Recognised:
 
 
 def recognise(columns: Columns, meanings: Sequence[str]) -> Recognised:
+    """Choose the columns for each meaning, and note where rival columns disagree."""
     found = Recognised()
     for meaning in meanings:
         if not (tiers := _candidates(columns, meaning)):
@@ -161,6 +165,7 @@ def recognise(columns: Columns, meanings: Sequence[str]) -> Recognised:
 
 
 def _candidates(columns: Columns, meaning: str) -> list[list[str]]:
+    """The columns that may have a meaning, likeliest tier first. Some may have no values yet."""
     tiers, unfilled = columns.fitting(meaning), columns.unfilled(meaning)
     if meaning == "error":
         tiers = [[*(tiers[0] if tiers else ()), *unfilled]]
@@ -221,7 +226,7 @@ def first_records(value: Any) -> tuple[str, ...]:
 
 
 def _is_keyed_by_data(record: Record) -> bool:
-    """Whether its keys are such things as problems or models, and not the names of fields."""
+    """Whether a record's keys are data, such as problems or models, and not field names."""
     values = [value for value in record.values() if value is not None]
     if not values or not all(isinstance(value, dict | list) for value in values):
         return False
@@ -232,6 +237,7 @@ def _is_keyed_by_data(record: Record) -> bool:
 
 
 def _leaves(record: Record, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """Each dotted path in a record with its value, down to `depth` levels of nesting."""
     for name, stored in record.items():
         value = unpacked(stored)
         if isinstance(value, dict) and is_solution(value):
@@ -245,5 +251,6 @@ def _leaves(record: Record, prefix: str, depth: int) -> Iterator[tuple[str, Any]
 
 @cache
 def _tiers(meaning: str) -> list[tuple[str, ...]]:
+    """A meaning's usual field names, normalised, in groups from the likeliest."""
     names = (OF_THE_ROW | OF_AN_ATTEMPT)[meaning]
     return [tuple(map(plain, tier.split())) for tier in names.split("/")]
