@@ -120,7 +120,7 @@ def advise(
 
 
 def _weak(problem: str, weaknesses: list[str], transcripts: int, transcript_id: str) -> Advice:
-    """A problem whose verdicts can't be trusted, whether or not anything failed on it."""
+    """Advice to drop or mend a problem whose verdicts can't be trusted."""
     action = "Drop or mend this problem: a wrong kernel can pass it, or a right one fail."
     example = f"A re-run's probe of the reference found {', '.join(weaknesses)}."
     costs = None, None, None, None
@@ -131,5 +131,6 @@ def _weak(problem: str, weaknesses: list[str], transcripts: int, transcript_id: 
 
 
 def _rank(advice: Advice) -> tuple[float | str, ...]:
+    """Sort key: most passes at stake first, then most output tokens, then most failures."""
     stakes = (advice.passes_at_most, advice.output_tokens or 0, advice.failures)
     return *(-stake for stake in stakes), advice.action, advice.problem or ""

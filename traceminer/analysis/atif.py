@@ -41,7 +41,7 @@ def write_trajectories(
 
 
 def trajectory(header: Header, transcript: Transcript) -> Json:
-    """One transcript as ATIF. What that has no field for is under `extra.traceminer`."""
+    """One transcript as ATIF. Facts that ATIF has no field for go under `extra.traceminer`."""
     steps = list(_steps(header, transcript)) or [{"source": "system", "message": ""}]
     facts = {key: value for key, value in asdict(transcript).items() if key not in _NOT_IN_EXTRA}
     agent = {"name": transcript.tags.get("agent", transcript.format), "version": "unknown"}
@@ -111,7 +111,7 @@ def _agent_step(turn: Turn | None, said: list[Message], calls: dict[str, ToolCal
 
 
 def _tool_call(name: str, call: ToolCall) -> Json:
-    """ATIF wants arguments as an object, and a kernel that was sent as one goes back among them."""
+    """A call as ATIF. Its arguments become an object, with any inline kernel as `kernel_code`."""
     arguments: Any = None
     with suppress(ValueError, RecursionError):
         arguments = json.loads(call.arguments or "{}")
@@ -130,9 +130,11 @@ def _tool_call(name: str, call: ToolCall) -> Json:
 
 
 def _total(transcript: Transcript, name: str) -> int | None:
+    """The sum of the field `name` over all turns, or None if no turn has a value."""
     counts = [count for turn in transcript.turns if (count := getattr(turn, name)) is not None]
     return sum(counts) if counts else None
 
 
 def _known(values: Json) -> Json:
+    """`values` without the entries that are None."""
     return {key: value for key, value in values.items() if value is not None}

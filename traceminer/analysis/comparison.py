@@ -134,6 +134,7 @@ _BY_PROBLEM = """
 
 
 def _side(name: str, own: dict[str, _OnProblem], shared: list[str]) -> Side:
+    """Summarise one run's or model's results over the `shared` problems."""
     results = [own[key] for key in shared]
     solved = sum(result.rate for result in results)
     audited = [result.audited_rate for result in results if result.audited_rate is not None]
@@ -151,6 +152,7 @@ def _side(name: str, own: dict[str, _OnProblem], shared: list[str]) -> Side:
 
 
 def _doubts(side: Side) -> str | None:
+    """A warning that counts the side's doubtful passes, or None if it has none."""
     counts = {
         "contradicted by the log's own submission": side.contradicted,
         "suspected of a shortcut": side.suspected,
@@ -161,6 +163,7 @@ def _doubts(side: Side) -> str | None:
 
 
 def _grouping(connection: DuckDBPyConnection, a: str, b: str, by: Grouping | None) -> Grouping:
+    """Whether `a` and `b` name two runs or two models. Raises if they name neither."""
     if by not in (None, "run", "model"):
         raise TraceminerError(f"Compare by run or by model, not by {by}.")
     candidates: tuple[Grouping, ...] = (by,) if by else ("run", "model")

@@ -54,6 +54,7 @@ def write_kernels(
 
 
 def _write_source(file: Path, code: str, guard: OutputGuard) -> None:
+    """Write `code` to `file` atomically, unless the file already holds it."""
     data = code.encode()
     if file.is_file() and file.stat().st_size == len(data) and file.read_bytes() == data:
         return
@@ -64,6 +65,7 @@ def _write_source(file: Path, code: str, guard: OutputGuard) -> None:
 
 
 def write_tables(connection: DuckDBPyConnection, folder: Path, guard: OutputGuard) -> int:
+    """Write each exported table as `NAME.parquet`, and return how many."""
     files = {name: folder / f"{name}.parquet" for name in _TABLES}
     for file in (folder, *files.values()):
         guard.check(file)

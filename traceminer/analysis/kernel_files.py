@@ -49,5 +49,6 @@ def _inside(folder: str, files: dict[str, str]) -> dict[str, str]:
 
 
 def _parts(path: str) -> list[str]:
+    """Split a logged path into short, safe components, dropping `.` and `..`."""
     parts = re.split(r"[/\\]", re.sub(r"[\x00-\x1f:]", "_", path))
     return [part[-60:] for part in parts if part.strip(". ")][-16:] or ["_"]

@@ -93,7 +93,7 @@ def fix_pairs(
 
 
 def _is_mangled(code: str) -> bool:
-    """Python that passed and yet does not parse was damaged on its way into the log."""
+    """Whether `code` is one Python file that does not parse, as when the log damaged it."""
     return len(split_files(code)) == 1 and is_python(code) and parse(code).error is not None
 
 
@@ -128,12 +128,13 @@ def write_fixes(
 
 
 def _chat(pair: Pair) -> Pair:
-    """The failed kernel is in the user's message, so that no loss is taken on it as an answer."""
+    """A pair as a chat. The failed kernel is in the user's message, so it is not trained on."""
     messages = [_said("user", _repair_request(pair)), _answer(pair["fixed_code"])]
     return {"messages": messages, **{name: pair[name] for name in _KEPT_IN_TRL}}
 
 
 def _preference(pair: Pair) -> Pair:
+    """A pair as a preference record: the fix is chosen, and the failed kernel rejected."""
     return {
         "prompt": [_said("user", _task(pair) or _repair_request(pair))],
         "chosen": [_answer(pair["fixed_code"])],
@@ -150,6 +151,7 @@ _LAYOUTS: dict[str, Callable[[Pair], Pair]] = {
 
 
 def _task(pair: Pair) -> str:
+    """The first user message, with the reference appended if the message lacks it."""
     task, reference = pair["task"] or "", pair["reference"] or ""
     if reference.strip() in task:
         return task
@@ -157,6 +159,7 @@ def _task(pair: Pair) -> str:
 
 
 def _repair_request(pair: Pair) -> str:
+    """A prompt that shows the task, the failed kernel and its error, and asks for a fix."""
     feedback = pair["result"] or pair["evidence"]
     if len(feedback) > _FEEDBACK_LENGTH:
         feedback = f"{pair['evidence']}\n...\n{feedback[-_FEEDBACK_LENGTH:]}"

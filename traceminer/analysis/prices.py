@@ -30,6 +30,7 @@ def read_prices(file: Path) -> list[Price]:
 
 
 def _price(model: str, table: object, where: str) -> Price:
+    """Validate one model's table of prices. `cached_input` defaults to `input`."""
     if not isinstance(table, dict):
         raise TraceminerError(f"{where}: this is not a table. {_EXAMPLE}")
     if unknown := table.keys() - set(_KEYS):

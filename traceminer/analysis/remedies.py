@@ -104,6 +104,7 @@ _HARNESS_CHANGES = {
 
 
 def _by_name(lines: dict[str, str]) -> dict[str, str]:
+    """Invert a table of advice, so that each cause or category maps to its line."""
     return {name: line for line, names in lines.items() for name in names.split()}
 
 

@@ -96,6 +96,7 @@ def _label(transcript: Transcript, labels: Labels) -> None:
 
 
 def _analyse(context: Context, header: Header, transcript: Transcript) -> Analysed:
+    """Extract a transcript's kernels, match it with its problem, and run the rules on it."""
     rules, stages = _rules(context.rules)
     extraction = extract(transcript)
     match = _library(context.problems).match(transcript, extraction)
@@ -122,11 +123,13 @@ def _groups(analysed: Iterable[Analysed]) -> Iterator[list[Analysed]]:
 
 @lru_cache(maxsize=1)
 def _readers(settings: ReaderSettings, _version: str) -> list[Reader]:
+    """Load the readers. `_version` is only a cache key, so that an edited reader is reloaded."""
     return settings.load()
 
 
 @lru_cache(maxsize=1)
 def _rules(text: str | None) -> tuple[RuleSet, dict[str, str]]:
+    """The parsed rules, and the stage of each category."""
     rules = RuleSet.parse(text)
     return rules, {name: category.stage for name, category in rules.categories.items()}
 

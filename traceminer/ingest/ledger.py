@@ -54,12 +54,14 @@ class Ledger:
         self.added = max(0, self.added - just_read)
 
     def _load(self) -> None:
+        """Rebuild the index from the database."""
         self._kept: dict[str, Header] = {}
         self._by_file: dict[str, list[Header]] = defaultdict(list)
         for header in files.headers(self._connection):
             self._keep(header)
 
     def _store(self, outcome: Outcome) -> None:
+        """Keep the best record of each transcript, and write the rows in one transaction."""
         records, moves = self._sort_out_moves(outcome.files)
         stored = {record.file for record in records}
         arrivals = [new for batch in outcome.batches for new in batch.headers if new.file in stored]
@@ -129,6 +131,7 @@ class Ledger:
         return self._kept.get(header.transcript_id) is header
 
     def _held_by(self, file: str) -> list[Header]:
+        """The indexed transcripts that came from `file`."""
         return list(filter(self._is_kept, self._by_file.get(file, ())))
 
     def _release(self, file: str) -> list[Header]:
@@ -141,7 +144,7 @@ def _is_superseded(record: FileRecord) -> bool:
 
 
 def _outranks(new: Header, rival: Header) -> bool:
-    """The better source wins; between equals the first stays, unless its file has moved away."""
+    """Whether `new` wins: it has higher fidelity, or it ties and `rival`'s file is gone."""
     if new.fidelity != rival.fidelity:
         return new.fidelity > rival.fidelity
     return not os.path.exists(rival.file)

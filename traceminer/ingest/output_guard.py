@@ -48,6 +48,7 @@ class OutputGuard:
             )
 
     def _protected_as(self, target: Path, earlier_export: bool) -> str | None:
+        """Why `target` is protected, as a phrase such as "a log", or None if it may be written."""
         if target == Path(os.path.realpath(self._db)) or file_id(target) in _ids([self._db]):
             return "the database itself"
         if is_duckdb_file(target):
@@ -67,7 +68,7 @@ class OutputGuard:
         return "a log" if _is_log(target) else None
 
     def _is_side_file(self, target: Path) -> bool:
-        """Whether it is, or is inside, one of the files kept beside this or another database."""
+        """Whether `target` is, or is inside, a file or folder kept beside any database."""
         ours = side_files(self._db)
         if file_id(target) in _ids(ours):
             return True
@@ -83,11 +84,12 @@ class OutputGuard:
 
 
 def _ids(paths: Iterable[PathLike]) -> set[tuple[int, int]]:
+    """The (device, inode) of each path that exists."""
     return {found for path in paths if (found := file_id(os.fspath(path)))}
 
 
 def _is_bundle_or_fixes(file: Path) -> bool:
-    """Whether traceminer wrote it. Both hold kernels, so a reader might take them for logs."""
+    """Whether `file` is a bundle or an export of fixes, which a reader might take for a log."""
     try:
         with zipfile.ZipFile(file) as archive:
             return {"__main__.py", "jobs.jsonl"} <= set(archive.namelist())
@@ -98,7 +100,7 @@ def _is_bundle_or_fixes(file: Path) -> bool:
 
 
 def _is_part_of_a_problem(file: Path) -> bool:
-    """Whether it is a problem, or one of the files of a problem that is a folder."""
+    """Whether `file` is a problem, or one of the files of a problem that is a folder."""
     from traceminer.kernels.problems import ProblemReader
 
     for place in (file, file.parent):
@@ -110,7 +112,10 @@ def _is_part_of_a_problem(file: Path) -> bool:
 
 
 def _is_log(file: Path) -> bool:
-    """Whether a built-in reader recognises it. Bare verdicts may be an earlier query's output."""
+    """Whether a built-in reader recognises `file`.
+
+    A table of bare verdicts does not count, as it may be an earlier query's output.
+    """
     from traceminer.readers import load_readers, read_file
     from traceminer.readers.logfile import Notice, Superseded
 

@@ -129,6 +129,7 @@ def reclassify(
 
 
 def _stored(path: Path) -> str:
+    """The absolute path, spelled as the database stores it."""
     return stamps.storable(os.path.abspath(path))
 
 
@@ -181,6 +182,7 @@ def _read(
 def _read_once(
     sources: Sequence[InputFile], context: Context, pool: Pool, ledger: Ledger, progress: Progress
 ) -> None:
+    """Read and store files in parallel. One that kills a worker or exhausts memory is skipped."""
     if not sources:
         return
     from traceminer.ingest.analysis import Outcome, read_sources

@@ -38,14 +38,14 @@ def changed_since(path: str, moment_ns: int) -> bool:
 
 
 def stamp(own_state: str, companions: Iterable[str], labels: Labels, readers_version: str) -> str:
-    """A hash of all that a log's rows depend on. While it stays the same, so do they."""
+    """A hash of all that a log's rows depend on. The log is read again when it changes."""
     return content_id(own_state, *map(state, companions), repr(labels), readers_version)
 
 
 def fingerprint(path: str, digest: str) -> str | None:
-    """What a move leaves unchanged in a file whose content hashes to `digest`.
+    """A hash that identifies a file after a move: of its name, time and content `digest`.
 
-    Its name and time are included, since two runs may write files with the same content.
+    The content alone won't do, since two runs may write identical files.
     """
     try:
         return content_id(storable(os.path.basename(path)), str(os.stat(path).st_mtime_ns), digest)

@@ -30,6 +30,7 @@ class Cleaner:
                 self._renamed[name] = label
 
     def text(self, text: str) -> str:
+        """`text` made safe to show: printable, and masked if the report is redacted."""
         if self._renamed and text in self._renamed:
             return self._renamed[text]
         if not text.isprintable():
@@ -37,6 +38,7 @@ class Cleaner:
         return self.masker.mask(text) if self.masker else text
 
     def records(self, record: type[Row], rows: Iterable[Sequence[Any]]) -> list[Row]:
+        """Build a `record` from each row, cleaning its string values."""
         clean = self.text
         return [
             record(*[clean(value) if type(value) is str else value for value in row])

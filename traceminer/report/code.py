@@ -123,6 +123,7 @@ def excerpt(code: str | None, line: int | None, tone: str) -> Excerpt | None:
 
 
 def _around(code: str, line: int, tone: str) -> list[Piece]:
+    """The numbered lines near `line`, with long ones cut and `line` itself marked."""
     first = max(line - _EXCERPT_CONTEXT, 1)
     near = enumerate(_lines(code)[first - 1 : line + _EXCERPT_CONTEXT], first)
     return [
@@ -170,6 +171,6 @@ def _diff_file(before: str, after: str) -> list[DiffLine]:
 
 
 def _lines(code: str) -> list[str]:
-    """Only a line feed ends a line: `splitlines` would also break at U+2028."""
+    """Split at line feeds only, keeping them. `splitlines` would also break at U+2028."""
     *whole, last = code.split("\n")
     return [line + "\n" for line in whole] + ([last] if last else [])

@@ -73,7 +73,7 @@ def costs_by_category(snapshot: Snapshot) -> Chart[Cost]:
 
 
 def costs_by_cause(snapshot: Snapshot, transcripts: str) -> Chart[Cost]:
-    """In the transcripts that meet the SQL condition `transcripts`."""
+    """The cost of each cause of failure, in the transcripts that meet a SQL condition."""
     chosen = f"\n    SEMI JOIN (FROM transcripts WHERE {transcripts}) USING (transcript_id)"
     return snapshot.chart(Cost, _COSTS.format(category="category", cause="cause", condition=chosen))
 

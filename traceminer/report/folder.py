@@ -56,6 +56,7 @@ class ReportFolder:
                     (self.root / subfolder).rmdir()
 
     def _listed(self) -> set[str]:
+        """The file names in the manifest, ignoring any that a report could not have written."""
         try:
             lines = (self.root / MANIFEST).read_text("utf-8", "replace").splitlines()
         except FileNotFoundError:
@@ -63,6 +64,7 @@ class ReportFolder:
         return {line for line in lines if _OUR_NAME.fullmatch(line)}
 
     def _list(self, names: set[str]) -> None:
+        """Rewrite the manifest to hold exactly `names`."""
         self._replace(MANIFEST, "\n".join([_HEADER, *sorted(names), ""]).encode(), durable=True)
 
     def _refuse_foreign_files(self, new_names: set[str]) -> None:
@@ -116,6 +118,7 @@ def claimed(root: Path, names: Iterable[str]) -> Iterator[ReportFolder]:
 
 @contextmanager
 def _locked(root: Path) -> Iterator[None]:
+    """Lock the folder where the system allows it. Raises if another report holds the lock."""
     if sys.platform == "win32":
         yield
         return

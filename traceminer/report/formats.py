@@ -29,6 +29,7 @@ def count(value: float | None) -> str:
 
 
 def compact(value: float | None) -> str:
+    """A count, shortened from 100,000 up: 250k, 1.25M, 3.00B."""
     if value is None or value < 100_000:
         return count(value)
     if value < 999_500:
@@ -37,7 +38,7 @@ def compact(value: float | None) -> str:
 
 
 def percent(part: float | None, whole: float | None = 1) -> str:
-    """Never 0% for some, nor 100% for nearly all."""
+    """`part / whole` as a percentage. "<1%" and ">99%" avoid rounding to 0% or 100%."""
     if part is None or not whole:
         return ABSENT
     share = 100 * part / whole
@@ -47,7 +48,7 @@ def percent(part: float | None, whole: float | None = 1) -> str:
 
 
 def duration(seconds: float | None, whole: float | None = None) -> str:
-    """In the unit that suits `whole`, so that a part and its whole can be compared by eye."""
+    """Format `seconds` in s, min or h. The unit suits `whole`, if given, so the two compare."""
     if seconds is None:
         return ABSENT
     scale = whole or seconds

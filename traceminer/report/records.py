@@ -65,6 +65,7 @@ class Finding:
 
     @property
     def tone(self) -> str:
+        """The colour to show the finding in: "bad", "warn", or "" for neutral."""
         if self.is_failure:
             return "bad"
         return "warn" if self.status in ("open", "confirmed") else ""
@@ -150,7 +151,7 @@ class Doubt:
 
     @property
     def tone(self) -> str:
-        """Only a re-run proves what a rule suspects."""
+        """The colour to show: "bad" if a re-run proved more than a note, and otherwise "warn"."""
         return "bad" if self.basis == "rerun" and self.severity != "note" else "warn"
 
     @property
@@ -178,16 +179,19 @@ class Place:
 
     @property
     def group(self) -> str:
+        """The model, run and level, as one line."""
         level = None if self.level is None else f"level {self.level}"
         return " · ".join(filter(None, (self.model, self.run, level)))
 
     @property
     def context(self) -> str:
+        """The model, run, level and sample, as one line."""
         sample = None if self.sample is None else f"sample {self.sample}"
         return " · ".join(filter(None, (self.group, sample)))
 
 
 def read_places(snapshot: Snapshot, condition: str = "true") -> dict[str, Place]:
+    """The title and labels of each transcript that meets the SQL `condition`, by id."""
     sql = f"SELECT {columns(Place)} FROM transcripts WHERE {condition} ORDER BY {READING_ORDER}"
     return {place.transcript_id: place for place in snapshot.rows(Place, sql)}
 
@@ -206,6 +210,7 @@ def read_reruns(snapshot: Snapshot, condition: str) -> list[Rerun]:
 
 
 def _read_sizes(snapshot: Snapshot, condition: str) -> dict[str, list[Size]]:
+    """The re-runs' results at each problem size, by verification id."""
     sql = f"""SELECT {columns(Size)} FROM (SELECT *, row_number() OVER () n FROM verification_sizes)
         WHERE verification_id IN (SELECT verification_id FROM reruns WHERE {condition})
         ORDER BY n"""
@@ -216,6 +221,7 @@ def _read_sizes(snapshot: Snapshot, condition: str) -> dict[str, list[Size]]:
 
 
 def _versions(environment: dict[str, object]) -> str:
+    """A re-run's software versions, as "name version, name version"."""
     return ", ".join(
         f"{name} {version}"
         for name, version in environment.items()

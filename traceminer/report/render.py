@@ -50,6 +50,7 @@ class _Templates(Environment):
 
 @lru_cache(maxsize=4)
 def _templates(site: Site, root: str) -> Environment:
+    """The Jinja environment for pages whose relative path to the report's folder is `root`."""
     templates = _Templates(
         loader=FileSystemLoader(asset_folder("reports") / "templates"),
         autoescape=True,
@@ -115,11 +116,12 @@ def renderer_version() -> str:
 
 
 def _content(text: str) -> Markup:
-    """Escaped for content, never for an attribute: quotes stay, as code is full of them."""
+    """Escape text for an element's content. Quotes stay, so never use it in an attribute."""
     return Markup(text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
 
 
 def _long_content(text: str) -> Markup:
+    """Escape text, and split a long one into spans that a browser lays out one at a time."""
     if len(text) <= code.PART_SIZE:
         return _content(text)
     return Markup(
@@ -128,6 +130,7 @@ def _long_content(text: str) -> Markup:
 
 
 def _breakable(name: str) -> Markup:
+    """Escape `name`, and let the browser wrap it after each `_` and `/`."""
     return Markup(str(escape(name)).replace("_", "_<wbr>").replace("/", "/<wbr>"))
 
 

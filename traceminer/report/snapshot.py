@@ -105,9 +105,11 @@ class Snapshot:
         return self.connection.execute(sql).fetchall()
 
     def rows(self, record: type[Row], sql: str) -> list[Row]:
+        """Run `sql`, and return each row as a `record` whose text is safe to show."""
         return self.cleaner.records(record, self.raw(sql))
 
     def chart(self, record: type[Row], sql: str) -> Chart[Row]:
+        """Like `rows`, together with the SQL to show beside the result."""
         return Chart(self.rows(record, sql), self.shown_sql(sql))
 
     def shown_sql(self, sql: str) -> str:
@@ -115,6 +117,7 @@ class Snapshot:
         return self.clean(self._limit(sql) + textwrap.dedent(sql).strip())
 
     def _limit(self, sql: str) -> str:
+        """The prefix that limits `sql` to what --where picks; for many ids, only a comment."""
         if self._ids is None:
             return ""
         if len(self._ids) > _MAX_IDS_SHOWN:
@@ -139,6 +142,7 @@ class Snapshot:
 def open_snapshot(
     connection: DuckDBPyConnection, where: str | None, redacted: bool
 ) -> Iterator[Snapshot]:
+    """Copy the transcripts that `where` picks, or all, into temporary tables to query."""
     ids = None if where is None else sorted(transcript_ids(connection, where))
     [(catalog,)] = connection.execute("SELECT current_database()").fetchall()
     quoted = '"' + catalog.replace('"', '""') + '"'
@@ -177,4 +181,5 @@ def among(column: str, ids: Iterable[str | None]) -> str:
 
 
 def literal(text: str) -> str:
+    """`text` as a SQL string literal."""
     return "'" + text.replace("'", "''") + "'"

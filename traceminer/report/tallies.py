@@ -53,6 +53,7 @@ class CategoryCount:
 
     @property
     def blames(self) -> list[tuple[str, int]]:
+        """(blame, failures) for each blame that has any."""
         return [(blame, getattr(self, blame)) for blame in BLAMES if getattr(self, blame)]
 
 
@@ -73,6 +74,7 @@ class Passes:
 
     @property
     def severities(self) -> list[tuple[str, int]]:
+        """(severity, passes) for each severity that has any, the gravest first."""
         return [(name, getattr(self, name)) for name in SEVERITIES if getattr(self, name)]
 
     @property
@@ -98,6 +100,7 @@ class Verdicts:
 
     @property
     def settled(self) -> int:
+        """How many logged verdicts a re-run confirmed or overturned."""
         return self.confirmed + self.overturned
 
 
@@ -112,6 +115,7 @@ class Tallies:
 
     @property
     def blames(self) -> list[tuple[str, int]]:
+        """(blame, failures) over all categories, for each blame that has any."""
         rows = self.categories.rows
         sums = [(blame, sum(getattr(row, blame) for row in rows)) for blame in BLAMES]
         return [(blame, count) for blame, count in sums if count]

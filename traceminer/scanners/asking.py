@@ -34,6 +34,7 @@ class ModelScanner:
         return self.question.messages(log, self.groups[:_MAX_GROUPS]), log.shown
 
     def scan(self, view: View) -> Answer:
+        """Ask the model about `view`, halving the context while the server finds it too long."""
         context = self.context
         while True:
             messages, shown = self.prompt(view, context)
@@ -61,4 +62,5 @@ class ModelScanner:
 
 
 def prompt_tokens(messages: list[dict[str, str]]) -> int:
+    """An estimate of the messages' tokens."""
     return sum(estimate_tokens(message["content"]) for message in messages)

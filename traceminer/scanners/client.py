@@ -59,6 +59,7 @@ class Client:
         )
 
     def require_key(self) -> None:
+        """Raise if the server is OpenAI's own and no key is set."""
         if self.host == _OPENAI_HOST and not self._key:
             raise TraceminerError("Set OPENAI_API_KEY, or name your own server with --base-url.")
 
@@ -97,6 +98,7 @@ class Client:
             return Reply(error=f"not a chat completion: {self._safe(body)}")
 
     def _status_error(self, error: openai.APIStatusError) -> Reply:
+        """An HTTP error as a `Reply`. Raises for a bad key, no credit, or a wrong model or URL."""
         status = error.status_code
         said = error.body.get("message") if isinstance(error.body, dict) else None
         cause = f"HTTP {status}: {self._safe(str(said or error.response.text))}"
@@ -114,6 +116,7 @@ class Client:
         return Reply(error=f"{kind}: {cause}", too_long=_too_long(error))
 
     def _connection_error(self, error: openai.APIConnectionError) -> Reply:
+        """A timeout or lost connection as a `Reply`. Raises if the server can't be reached."""
         cause = self._safe(str(error.__cause__ or error))
         # By name, since the HTTP library beneath openai differs between its releases.
         if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
@@ -123,14 +126,16 @@ class Client:
         return Reply(error=f"connection lost: {cause}")
 
     def _without_key(self, text: str) -> str:
-        """Servers echo keys. A short one is a placeholder, and may be an ordinary word."""
+        """Mask the API key, which servers may echo. A short key may be a word, so it stays."""
         return text.replace(self._key, MASK) if len(self._key) >= 8 else text
 
     def _safe(self, text: str) -> str:
+        """The server's text as one short line, with secrets masked."""
         return one_line(Masker().mask(self._without_key(text)[:5000]), 300)
 
 
 def _host(url: str) -> str:
+    """The host and port of `url`, without credentials. Raises unless it is an HTTP(S) URL."""
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
@@ -141,11 +146,13 @@ def _host(url: str) -> str:
 
 
 def _too_long(error: openai.APIStatusError) -> bool:
+    """Whether the server refused the prompt for its length."""
     status = error.status_code
     return status == 413 or (status != 429 and bool(_TOO_LONG.search(error.response.text)))
 
 
 def _read(completion: dict[str, Any]) -> Reply:
+    """The text, refusal and token counts of a chat completion."""
     choice, usage = completion["choices"][0], completion.get("usage") or {}
     message, ending = choice["message"], choice.get("finish_reason")
     text = message.get("content") or ""

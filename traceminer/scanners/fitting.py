@@ -27,7 +27,10 @@ def estimate_tokens(text: str) -> int:
 
 
 def fit(view: View, tokens: int) -> Fitted:
-    """Long passages lose their middles first. Then the steps in the middle of the run go."""
+    """Write `view` as text of at most about `tokens`.
+
+    Long passages lose their middles first; then steps in the middle of the run are left out.
+    """
     passages = [passage for passage in view.passages if passage.weight]
     marker = "#" + content_id(*(passage.text for passage in passages))[:8]
     headings = [_heading(passage, marker) for passage in passages]
@@ -39,6 +42,7 @@ def fit(view: View, tokens: int) -> Fitted:
     ]
 
     def shares(level: int) -> list[int | None]:
+        """The bytes that each passage gets at `level` bytes per unit of weight; None omits it."""
         rooms = (int(level * weight) for weight in weights)
         return [
             min(room, len(text)) if room >= _SMALLEST_PART else None
@@ -69,6 +73,7 @@ def _heading(passage: Passage, marker: str) -> str:
 
 
 def _shortened(text: bytes, size: int) -> str:
+    """Keep `size` bytes of `text`: two thirds from its start, and the rest from its end."""
     if size >= len(text):
         return text.decode()
     head = size * 2 // 3

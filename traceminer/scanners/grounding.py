@@ -36,8 +36,10 @@ def locate(quotes: Sequence[str], view: View) -> list[Passage | None]:
 
 
 def _logged_text(passage: Passage) -> str:
+    """The passage's text without a diff's hunk headers, which are not from the log."""
     return _HUNK_HEADER.sub("", passage.text) if passage.kind == "diff" else passage.text
 
 
 def _plain(text: str) -> str:
+    """Normalise white space and ellipses, for comparing quotes."""
     return " ".join(text.replace("…", "...").split())

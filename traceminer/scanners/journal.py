@@ -21,6 +21,7 @@ _BATCH = 500
 
 
 def write(db: Path, row: Row) -> None:
+    """Save one answer atomically beside the database, for `flush` to move in."""
     answers_folder(db).mkdir(exist_ok=True)
     draft = answers_folder(db) / f"{row['scan_id']}.draft"
     # A model can send half of a surrogate pair, which DuckDB refuses.
@@ -42,6 +43,7 @@ def flush(db: Path, wait: float | None = None) -> None:
 
 
 def tidy(db: Path) -> None:
+    """Remove the folder of waiting answers if it is empty."""
     with suppress(OSError):  # another scan is using it
         answers_folder(db).rmdir()
 

@@ -38,7 +38,10 @@ def built_in() -> dict[str, Path]:
 
 
 def load(name_or_file: str) -> Question | FunctionScanner:
-    """A bare name is never looked for on disk, so no folder can supply a scanner unasked."""
+    """Load a built-in scanner by name, or a .toml or .py file.
+
+    A bare name is never looked for on disk, so no folder can supply a scanner unasked.
+    """
     file = built_in().get(name_or_file, Path(name_or_file))
     if file.suffix.lower() == ".toml":
         return _question(file)
@@ -51,6 +54,7 @@ def load(name_or_file: str) -> Question | FunctionScanner:
 
 
 def _question(file: Path) -> Question:
+    """Read and validate a TOML scanner."""
     text = read_text(file, "scanner")
     try:
         settings = tomllib.loads(text)
@@ -72,6 +76,7 @@ def _question(file: Path) -> Question:
 
 
 def _function(file: Path) -> FunctionScanner:
+    """Run a Python scanner's file, and wrap the `scan` function that it defines."""
     version = content_id(read_text(file, "scanner"))
     try:
         names = runpy.run_path(str(file))

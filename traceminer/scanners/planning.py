@@ -54,6 +54,7 @@ class ScanPlan:
 
     @property
     def model(self) -> ModelScanner | None:
+        """The scanner if it asks a language model, or else None."""
         return self.scanner if isinstance(self.scanner, ModelScanner) else None
 
     @property
@@ -100,6 +101,7 @@ def planned(
     options: ScanOptions,
     progress: Progress,
 ) -> Iterator[ScanPlan]:
+    """Yield the plan of a scan. Its tasks are in a temporary file that lasts for the block."""
     if limit is not None and limit < 1:
         raise TraceminerError("--limit must be 1 or more.")
     journal.flush(db)
@@ -112,6 +114,7 @@ def planned(
 
 
 def _fill(plan: ScanPlan, conditions: list[str], limit: int | None, progress: Progress) -> None:
+    """Select what to scan, and queue a task for each subject that still needs an answer."""
     scanner, version = plan.scanner, plan.scanner.version
     with connect(plan.db) as connection:
         chosen = scans.subjects(connection, scanner.per == "failure", conditions)[:limit]

@@ -81,7 +81,7 @@ class Question:
         ]
 
     def schema(self) -> dict[str, Any]:
-        """For servers that can hold a model to a JSON schema."""
+        """The JSON schema of a reply, for servers that can enforce one."""
         answer: dict[str, Any] = {"type": "number" if self.answer == "number" else "string"}
         if choices := ("yes", "no") if self.answer == "yes-no" else self.labels:
             answer["enum"] = list(choices)
@@ -111,6 +111,7 @@ class Question:
         )
 
     def _checked(self, value: object) -> str | None:
+        """`value` normalised to this question's kind of answer, or None if it does not fit."""
         text = "" if value is None else spelled(value)
         if self.answer == "yes-no":
             return _YES_OR_NO.get(re.split(r"[,.:;!]| - ", text.lower())[0])
@@ -137,10 +138,12 @@ def _text(value: object) -> str:
 
 
 def _key(label: str) -> str:
+    """`label` in lower snake_case."""
     return "_".join(re.findall(r"[^\W_]+", label.lower()))
 
 
 def _objects(reply: str) -> Iterator[dict[str, Any]]:
+    """Yield the JSON objects in a reply, after any `</think>`, with their keys in lower case."""
     if not reply.lstrip().startswith("{"):
         reply = reply.split("</think>", 1)[-1]
     decoder = json.JSONDecoder(strict=False)

@@ -37,7 +37,7 @@ class Spent:
 
 
 def run(plan: ScanPlan, progress: Progress) -> Spent:
-    """Whatever stops it, the answers that have arrived are stored."""
+    """Ask the plan's questions and store the answers. An error loses none that has arrived."""
     try:
         spent = _ask_all(plan, progress)
     except BaseException:
@@ -57,6 +57,7 @@ def run(plan: ScanPlan, progress: Progress) -> Spent:
 
 
 def _ask_all(plan: ScanPlan, progress: Progress) -> Spent:
+    """Run the tasks in threads until all are done, the budget is spent or one raises."""
     spent, budget = Spent(), plan.options.budget
     finished: SimpleQueue[tuple[Task, Answer | BaseException]] = SimpleQueue()
     running = 0
@@ -72,6 +73,7 @@ def _ask_all(plan: ScanPlan, progress: Progress) -> Spent:
             finished.put((task, error))
 
     def collect() -> None:
+        """Wait for one task, count its tokens, and now and then store the waiting answers."""
         nonlocal running, stop, flushed
         task, outcome = finished.get()
         running -= 1
@@ -106,22 +108,28 @@ def _ask_all(plan: ScanPlan, progress: Progress) -> Spent:
 
 
 def _concurrency(plan: ScanPlan) -> int:
-    """A function may not be thread-safe, and each group's name depends on the ones before it."""
+    """How many questions to ask at once.
+
+    By default one for a function (maybe not thread-safe) or for groups (named in sequence).
+    """
     independent = plan.model and plan.model.question.answer != "group"
     return plan.options.concurrency or (_CONCURRENCY if independent else 1)
 
 
 def _reserved(task: Task) -> int:
+    """The tokens to budget for a task's prompt and reply; 0 for a Python scanner."""
     return task.tokens and task.tokens + _EXPECTED_REPLY
 
 
 def _used(task: Task, answer: Answer) -> int:
+    """The tokens that a task took: the server's count, or else the estimate."""
     if answer.prompt_tokens is None:
         return _reserved(task)
     return answer.prompt_tokens + (answer.completion_tokens or 0)
 
 
 def _answer(plan: ScanPlan, task: Task) -> Answer:
+    """Run the scanner on a task. Any exception but `TraceminerError` becomes the answer's error."""
     try:
         answer = plan.scanner.scan(task.view)
         quotes = [answer.quotes] if isinstance(answer.quotes, str) else answer.quotes
@@ -136,6 +144,7 @@ def _answer(plan: ScanPlan, task: Task) -> Answer:
 
 
 def _row(plan: ScanPlan, task: Task, answer: Answer) -> Row:
+    """The answer as a row to store, with each quote located in the transcript."""
     subject, model = task.subject, plan.model
     places = grounding.locate(answer.quotes, task.view)
     turns = [place and place.turn_index for place in places]

@@ -20,7 +20,7 @@ _ANSWERS = """SELECT transcript_id, path, level, problem, sample, call_index, an
 
 
 def score_scanner(db: Path, name: str, file: Path) -> Score:
-    """A label names its transcript by `transcript_id`, or by `path` as for the rules."""
+    """Score a scanner's stored answers against a CSV of labels by `transcript_id` or `path`."""
     key, labels = _read_labels(file)
     with connect(db) as connection:
         rows = reads.table(connection, _ANSWERS, {"name": name}).dicts()
@@ -31,6 +31,7 @@ def score_scanner(db: Path, name: str, file: Path) -> Score:
 
 
 def _read_labels(file: Path) -> tuple[str, list[Label]]:
+    """The name of the column that identifies transcripts, and the CSV file's labels."""
     text = read_text(file, "label file").lstrip()
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     reader = csv.DictReader(io.StringIO(text, newline=None), restval="", delimiter=delimiter)
@@ -59,6 +60,7 @@ def _read_labels(file: Path) -> tuple[str, list[Label]]:
 
 
 def _key(row: dict[str, str], path_column: str, where: str) -> Key:
+    """The transcript, or the call, that a row of the label file is about."""
     cells = {name: cell.strip() for name, cell in row.items() if cell.strip()}
     try:
         level, sample, call = (

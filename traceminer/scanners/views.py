@@ -30,6 +30,7 @@ class Views:
         self._passages = _without_repeats(self._weighted([*self._opening(), *self._steps()]))
 
     def of_transcript(self) -> View:
+        """The view of the whole transcript, ending with its last kernel in full."""
         rows, last = self._rows, []
         if rows.kernels:
             used = [call for call in rows.calls if call["kernel_id"] in self._kernels]
@@ -72,6 +73,7 @@ class Views:
         return Passage(kind, title, self._clean(text), turn, call, weight, kind != "note")
 
     def _opening(self) -> Iterator[Passage]:
+        """The first passages: a summary of the run, and the reference."""
         header = self._rows.header
         names = ("level", "problem", "problem_name", "backend", "precision", "hardware", "outcome")
         facts = [f"{name}: {header[name]}" for name in names if header[name] is not None]
@@ -86,6 +88,7 @@ class Views:
             yield replace(reference, from_log=header["reference_match"] == "log")
 
     def _steps(self) -> Iterator[Passage]:
+        """Passages for the messages, kernels, calls, findings and re-runs, in the log's order."""
         rows = self._rows
         notes: dict[str | None, list[Row]] = defaultdict(list)
         for finding in rows.findings:
@@ -116,6 +119,7 @@ class Views:
             )
 
     def _kernel(self, kernel: Row, previous: Row | None, place: Row) -> Iterator[Passage]:
+        """A kernel's passages. If a diff from `previous` is shorter, the full source is hidden."""
         name = _name(kernel)
         diff = previous and self._diff(previous, kernel)
         yield self._passage("kernel", name, kernel["code"], place, _HIDDEN if diff else _ORDINARY)
@@ -124,12 +128,13 @@ class Views:
             yield self._passage("diff", title, diff, place, _USEFUL)
 
     def _whole(self, role: str, place: Row) -> Passage:
+        """The full source of the kernel that the row `place` names, at the highest weight."""
         kernel = self._kernels[place["kernel_id"]]
         title = f"{role} ({_name(kernel)}), in full"
         return self._passage("kernel", title, kernel["code"], place, _ESSENTIAL)
 
     def _diff(self, before: Row, after: Row) -> str | None:
-        """None where the whole kernel is the shorter way to show the change."""
+        """A unified diff of two kernels; None if it is empty, too costly or no shorter."""
         old, new = (self._clean(kernel["code"]).split("\n") for kernel in (before, after))
         if max(len(old), len(new)) > _MAX_DIFF_LINES:
             return None
@@ -156,7 +161,7 @@ class Views:
 
     @staticmethod
     def _weighted(passages: list[Passage]) -> list[Passage]:
-        """The task and the agent's last words matter more than other messages."""
+        """Raise the weights of the first user message and the last assistant message."""
         for kind, end, weight in (("user", 0, _IMPORTANT), ("assistant", -1, _ESSENTIAL)):
             if places := [at for at, passage in enumerate(passages) if passage.kind == kind]:
                 passages[places[end]] = replace(passages[places[end]], weight=weight)
@@ -201,7 +206,7 @@ def _by_field(arguments: str | None) -> str | None:
 
 
 def _without_repeats(passages: list[Passage]) -> list[Passage]:
-    """Harnesses repeat their prompt in every turn. It is shown once."""
+    """Hide repeated system and user messages, as harnesses resend their prompt in every turn."""
     seen: set[str] = set()
     kept = []
     for passage in passages:

@@ -44,7 +44,10 @@ def read(file: str) -> list[dict[str, object]]:
 
 
 def store(connection: DuckDBPyConnection, file: str, chosen: bool) -> bool:
-    """Remember a file's times, and say whether it had any. A chosen one replaces the last."""
+    """Store a file's times, and return whether it had any.
+
+    A file that the user named (`chosen`) replaces the one chosen before for that hardware.
+    """
     times = read(file)
     if times:
         with transaction(connection):

@@ -157,7 +157,7 @@ def _temporary_copy(path: Path, stack: ExitStack) -> Path:
 
 
 def _create(path: Path) -> None:
-    """Build it under another name, so that a kill never leaves half a schema at `path`."""
+    """Create an empty database, under another name first so that a kill leaves no half schema."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
         draft = Path(folder) / "new.duckdb"

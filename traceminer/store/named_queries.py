@@ -31,6 +31,7 @@ class Query:
         return self.sql.partition("\n")[0].removeprefix("-- ")
 
     def bind(self, given: Mapping[str, Value]) -> dict[str, Value]:
+        """The defaults overridden by `given`. A named query refuses unknown parameters."""
         if self.name and (unknown := given.keys() - self.defaults.keys()):
             raise TraceminerError(
                 f"{self.name} has no parameter {', '.join(sorted(unknown))}. "

@@ -36,6 +36,7 @@ class Table:
 
 
 def table(connection: DuckDBPyConnection, query: str, given: Parameters | None = None) -> Table:
+    """Run SQL, a .sql file or a named query, and return all its rows."""
     with _relation(connection, query, given) as relation:
         if any("TIME ZONE" in str(kind) for kind in relation.types):
             # DuckDB's client needs pytz to hand these over as objects.
@@ -53,6 +54,7 @@ def table(connection: DuckDBPyConnection, query: str, given: Parameters | None =
 def frame(
     connection: DuckDBPyConnection, query: str, given: Parameters | None = None
 ) -> pl.DataFrame:
+    """Run SQL, a .sql file or a named query, and return a Polars data frame."""
     import polars as pl
 
     with _relation(connection, query, given) as relation:
@@ -97,6 +99,7 @@ def interruptible(connection: DuckDBPyConnection, run_query: Callable[[], Result
 def _relation(
     connection: DuckDBPyConnection, text: str, given: Parameters | None
 ) -> Iterator[DuckDBPyRelation]:
+    """Resolve and bind a query, and yield its relation. DuckDB errors become `TraceminerError`."""
     query = resolve(text)
     try:
         relation = connection.sql(query.sql, params=query.bind(given or {}) or None)

@@ -55,6 +55,7 @@ def load(connection: DuckDBPyConnection, ids: Sequence[str]) -> list[tuple[Heade
 
 
 def _record(kind: Any, row: dict[str, Any]) -> Any:
+    """Build the dataclass `kind` from the row's matching columns, with times as ISO text."""
     values = {field.name: row[field.name] for field in fields(kind) if field.name in row}
     return kind(**{k: v.isoformat() if isinstance(v, datetime) else v for k, v in values.items()})
 

@@ -12,6 +12,7 @@ from traceminer.store.transcripts import IN_LIST, as_list
 
 
 def run_transcripts(connection: DuckDBPyConnection, run: str) -> list[str]:
+    """The ids of the transcripts in the run named `run`."""
     rows = connection.execute("SELECT transcript_id FROM transcripts WHERE run = ?", [run])
     return [found for (found,) in rows.fetchall()]
 

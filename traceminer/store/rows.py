@@ -135,6 +135,7 @@ def _kernel_values(kernel: Kernel) -> dict[str, Any]:
 
 
 def _utc(stamp: str | None) -> datetime | None:
+    """An ISO timestamp as a naive UTC time, or None if it is missing or invalid."""
     try:
         moment = datetime.fromisoformat(stamp or "")
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
@@ -143,6 +144,7 @@ def _utc(stamp: str | None) -> datetime | None:
 
 
 def _longest_text(frame: pl.DataFrame) -> int:
+    """The size in bytes of the frame's longest string."""
     import polars as pl
 
     lengths = frame.select(pl.col(pl.String).str.len_bytes().max()).row(0)

@@ -116,7 +116,10 @@ def _read(connection: DuckDBPyConnection, sql: str, parameters: Sequence[str] = 
 
 
 def kept_keys(connection: DuckDBPyConnection, version: str, context_tokens: int) -> set[str]:
-    """The answers that need not be asked again. One that was cut is, in a larger context."""
+    """The keys of stored answers that can be reused.
+
+    Errors can't be, nor answers whose log was cut to fit a smaller context than this one.
+    """
     sql = """SELECT answer_key FROM scan_answers WHERE scanner_version = ? AND error IS NULL
         AND (shown IS NULL OR shown = 1 OR context_tokens >= ?)"""
     return {key for (key,) in connection.execute(sql, [version, context_tokens]).fetchall()}
@@ -130,6 +133,7 @@ def displaced(connection: DuckDBPyConnection, name: str, version: str, llm: str 
 
 
 def distinct_answers(connection: DuckDBPyConnection, version: str, llm: str | None) -> list[str]:
+    """The answers that this question and model have given, the commonest first."""
     sql = """SELECT answer FROM scan_answers
         WHERE scanner_version = ? AND llm IS NOT DISTINCT FROM ?::VARCHAR AND error IS NULL
         GROUP BY answer ORDER BY count(*) DESC, answer"""

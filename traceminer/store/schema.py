@@ -50,6 +50,7 @@ def read_meta(connection: DuckDBPyConnection) -> dict[str, str]:
 
 
 def write_meta(connection: DuckDBPyConnection, **values: str | None) -> None:
+    """Set keys of the `meta` table. A value of None deletes its key."""
     for key, value in values.items():
         connection.execute("DELETE FROM meta WHERE key = ?", [key])
         if value is not None:
@@ -57,7 +58,7 @@ def write_meta(connection: DuckDBPyConnection, **values: str | None) -> None:
 
 
 def _views() -> str:
-    """Views hold no data, so they need no migration: a database gets this text when it changes."""
+    """The SQL of all views. They hold no data, so they are recreated and never migrated."""
     return "\n".join(file.read_text("utf-8") for file in VIEWS)
 
 

@@ -84,6 +84,7 @@ def failure_ids(connection: DuckDBPyConnection, where: str) -> list[str]:
 
 
 def _is_statement(where: str) -> bool:
+    """Whether `where` is a whole query (SQL, a file or a name), as opposed to a condition."""
     name = where.strip()
     return name in named_queries() or name.endswith(".sql") or bool(_STATEMENT.match(where))
 
@@ -121,6 +122,7 @@ def _select(connection: DuckDBPyConnection, where: str, wanted: str, other: str)
 def _from_statement(
     connection: DuckDBPyConnection, text: str, wanted: str, other: str
 ) -> list[str | None]:
+    """Run a query, and return its `wanted` ids, or those that its `other` ids map to."""
     query = resolve(text)
     result = connection.execute(query.sql, query.bind({}))
     columns = [column[0] for column in result.description or ()]
@@ -135,6 +137,8 @@ def _from_statement(
 
 
 def _from_condition(connection: DuckDBPyConnection, where: str, wanted: str) -> list[str | None]:
+    """The `wanted` ids that meet a condition, in the first join that has all its columns."""
+
     def within(scope: str) -> list[str | None]:
         sql = f"SELECT DISTINCT {wanted} FROM {scope} WHERE (\n{where}\n) ORDER BY 1"
         if len(connection.extract_statements(sql)) != 1:

@@ -57,7 +57,7 @@ def drop_redundant(connection: DuckDBPyConnection) -> list[str]:
 
 
 def unlist_used_files(connection: DuckDBPyConnection, problem_parts: list[str]) -> None:
-    """A file that was read with a log, or as part of a problem, was not left out."""
+    """Remove from `skipped` the files that were read with a log, or as part of a problem."""
     connection.execute(
         f"""
         DELETE FROM skipped

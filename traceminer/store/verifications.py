@@ -45,6 +45,7 @@ def all_kernel_ids(connection: DuckDBPyConnection) -> list[str]:
 
 
 def candidates(connection: DuckDBPyConnection, kernel_ids: Sequence[str]) -> list[Candidate]:
+    """Each of these kernels once for every problem, precision and tolerance it was run with."""
     sql = f"""
         WITH uses AS (
             SELECT
@@ -109,7 +110,7 @@ def restored_codes(connection: DuckDBPyConnection, ids: Sequence[str]) -> dict[s
 
 
 def audits(connection: DuckDBPyConnection, ids: Sequence[str]) -> reads.Table:
-    """The logged calls that these verifications speak for."""
+    """The audit rows that set these verifications beside the logged verdicts."""
     sql = f"""FROM audits_by_protocol WHERE verification_id {IN_LIST.replace("?", "$ids")}
         ORDER BY agreement, call_id"""
     return reads.table(connection, sql, {"ids": as_list(ids)[0]})

@@ -63,6 +63,7 @@ class Case:
 
     @property
     def overturned(self) -> list[Claim]:
+        """The logged verdicts that a re-run contradicted."""
         return [claim for claim in self.claims if claim.agreement in OVERTURNED]
 
     @property
@@ -94,10 +95,12 @@ class AuditPage:
 
     @property
     def claim_names(self) -> list[str | None]:
+        """The distinct logged verdicts, in display order."""
         return _in_order({row.logged for row in self.pairings.rows})
 
     @property
     def verdict_names(self) -> list[str | None]:
+        """The distinct verdicts of re-runs, in display order."""
         return _in_order({row.verdict for row in self.pairings.rows})
 
 
@@ -181,12 +184,13 @@ def _gravest_first(case: Case) -> tuple[int, bool, bool]:
 
 
 def _least_expected_first(case: Case) -> tuple[bool, bool]:
-    """A re-run that told us something new comes before one that repeats the log."""
+    """Sort key: cases whose re-runs disagree with each other, then with the log, come first."""
     verdict = case.reruns[0].verdict
     protocols_agree = all(rerun.verdict == verdict for rerun in case.reruns)
     return protocols_agree, any(claim.logged == verdict for claim in case.claims)
 
 
 def _in_order(verdicts: set[str | None]) -> list[str | None]:
+    """Known verdicts in display order, then the rest by name, and None last."""
     others = sorted(verdicts - set(_VERDICT_ORDER), key=lambda name: (name is None, name))
     return [*(verdict for verdict in _VERDICT_ORDER if verdict in verdicts), *others]

@@ -112,6 +112,7 @@ def category_pages(snapshot: Snapshot, tallies: Tallies) -> list[Page]:
 
 
 def _listed(categories: list[Category], tallies: Tallies) -> CategoryList:
+    """The data of the list page: the categories grouped by stage."""
     names = dict.fromkeys([*STAGES, *(category.stage or "unknown" for category in categories)])
     stages = [
         Stage(name, STAGES.get(name), [found for found in categories if found.stage == name])

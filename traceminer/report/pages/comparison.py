@@ -41,7 +41,7 @@ class Pair:
 
 
 def _leader(result: Comparison) -> str | None:
-    """Named only when both the interval and the sign test tell the two apart."""
+    """The better side's name, or None unless the interval and the sign test both show a gap."""
     low, high = result.interval
     if result.p_value >= 0.05 or low <= 0 <= high:
         return None
@@ -101,6 +101,7 @@ def comparison_pages(snapshot: Snapshot) -> list[Page]:
 
 
 def _pair(snapshot: Snapshot, by: Grouping, a: str, b: str, names: dict[str, str]) -> Pair:
+    """The data of the page that compares `a` with `b`. `names` holds the problems' titles."""
     clean = snapshot.clean
 
     def compared(**options: bool) -> Comparison:

@@ -47,7 +47,7 @@ _VARIED = """
 
 
 def examples(snapshot: Snapshot, limit: int, condition: str) -> list[Example]:
-    """Up to `limit` of each category."""
+    """Up to `limit` findings of each category that meet the SQL `condition`, with excerpts."""
     findings = _varied(
         snapshot,
         limit,
@@ -85,6 +85,7 @@ def fixes(snapshot: Snapshot, limit: int) -> dict[str, list[Fix]]:
 
 
 def _varied(snapshot: Snapshot, limit: int, condition: str, best: str) -> list[Finding]:
+    """Up to `limit` findings per category, spread over its causes. `best` is a SQL ordering."""
     sql = _VARIED.format(columns=columns(Finding), condition=condition, best=best, limit=limit)
     return snapshot.rows(Finding, sql)
 

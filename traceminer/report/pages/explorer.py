@@ -101,7 +101,7 @@ def explorer_pages(snapshot: Snapshot) -> list[Page]:
 
 
 def explorer_rows(snapshot: Snapshot) -> str:
-    """A script, since a page opened from a file may not fetch JSON."""
+    """The explorer's tables as a script, since a page opened from a file may not fetch JSON."""
     snapshot.raw(_NUMBERED)
     queries = {
         "transcripts": _TRANSCRIPTS,
@@ -123,6 +123,7 @@ def _quoted(table: object) -> str:
 
 
 def _table(snapshot: Snapshot, sql: str) -> dict[str, object]:
+    """Run `sql`, and encode its result column by column for the browser."""
     rows = snapshot.raw(sql)
     names = [column[0] for column in snapshot.connection.description or ()]
     cells = {name: [row[index] for row in rows] for index, name in enumerate(names)}
@@ -138,12 +139,14 @@ def _table(snapshot: Snapshot, sql: str) -> dict[str, object]:
 
 
 def _column(cells: Sequence[Any], show: Callable[[str], str]) -> dict[str, list[Any]]:
+    """Encode a column as its distinct `values`, and each cell's index into them (`codes`)."""
     seen: dict[Any, int] = {}
     codes = [seen.setdefault(tuple(c) if type(c) is list else c, len(seen)) for c in cells]
     return {"values": [_shown(value, show) for value in seen], "codes": codes}
 
 
 def _shown(value: object, show: Callable[[str], str]) -> object:
+    """Apply `show` to a string, or to each string of a tuple. Other values pass unchanged."""
     if isinstance(value, tuple):
         return [show(item) for item in value]
     return show(value) if isinstance(value, str) else value

@@ -75,6 +75,7 @@ _STANDINGS = """
 
 
 def standings(snapshot: Snapshot, by: Grouping) -> Chart[Standing]:
+    """Totals for each model or run, best audited rate first; under five verdicts ranks last."""
     return snapshot.chart(Standing, _STANDINGS.format(by=by))
 
 

@@ -65,7 +65,7 @@ class Curve:
 
 
 def curves(snapshot: Snapshot, by: Grouping) -> dict[str | None, Curve]:
-    """By name, for each model or run that has a pass with a logged speed-up."""
+    """The fast_p curve of each model or run that has a pass with a logged speed-up, by name."""
     chart = snapshot.chart(Point, _CURVES.format(by=by))
     hardware = {
         name and snapshot.clean(name): gpus and snapshot.clean(gpus)

@@ -19,7 +19,7 @@ def named_arguments(text: str | None, clean: Callable[[str], str]) -> list[tuple
 
 
 def _texts(name: str, value: object) -> Iterator[tuple[str, str]]:
-    """A nested value stays JSON unless it holds a line break, or is a command's words."""
+    """Yield an argument as (name, text). A nested value with line breaks is split by key."""
     if isinstance(value, str):
         yield name, value
     elif name in ("command", "cmd") and isinstance(value, list):

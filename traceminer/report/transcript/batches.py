@@ -114,6 +114,7 @@ class TranscriptReader:
         ]
 
     def batches(self, chunks: list[Chunk]) -> Iterator[Batch]:
+        """Read the chunks' transcripts, in batches of about `_BATCH_BYTES`."""
         waiting: list[Chunk] = []
         for chunk in chunks:
             waiting.append(chunk)

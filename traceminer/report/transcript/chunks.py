@@ -49,6 +49,7 @@ class Chunk:
 
 
 def plan_chunks(snapshot: Snapshot) -> list[Chunk]:
+    """Assign each transcript to a chunk, and create the temporary table `chunks`."""
     snapshot.raw(_CHUNKS.format(besides_text=_BYTES_BESIDES_TEXT, chunk_bytes=_CHUNK_BYTES))
     members: dict[int, dict[str, int]] = defaultdict(dict)
     sql = "SELECT chunk, transcript_id, size FROM chunks ORDER BY stored_at"

@@ -30,6 +30,7 @@ class Listing:
 
     @property
     def about(self) -> str:
+        """One line of facts about the kernel: its size, back end, path and id."""
         version, plain = self.version, None if self.is_highlighted else "too long to highlight"
         facts = (
             counted(len(self.files), "file") if len(self.files) > 1 else None,
@@ -62,6 +63,7 @@ def listings(logged: Logged) -> dict[str, Listing]:
 
 
 def _marks(version: Version, findings: list[Finding]) -> dict[int, code.Mark]:
+    """The mark for each line that has findings. Also sets each finding's excerpt."""
     at_line: dict[int, list[Finding]] = defaultdict(list)
     for finding in findings:
         finding.excerpt = code.excerpt(version.sent, finding.line, finding.tone)

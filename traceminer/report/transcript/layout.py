@@ -89,12 +89,14 @@ class Attempt:
     steps: list[Step] = field(default_factory=list)
 
     def goes_on_with(self, step: Step) -> bool:
+        """Whether `step` continues this attempt: same kernel, and the last call did not fail."""
         last = self.steps[-1].call
         failed = last is not None and last.ok is False
         return step.kernel is not None and step.kernel is self.kernel and not failed
 
     @property
     def status(self) -> str:
+        """The status of the last test or failure; failing that, of the last build or call."""
         calls = [step.call for step in self.steps if step.call]
         judged = [call for call in calls if call.ok is not None]
         tested = [call for call in judged if call.purpose != "compile" or not call.ok]
@@ -106,6 +108,7 @@ class Attempt:
 
     @property
     def category(self) -> str | None:
+        """The category of the attempt's last failure, if any."""
         failures = [f for step in self.steps for f in step.findings if f.is_failure]
         return failures[-1].category if failures else None
 

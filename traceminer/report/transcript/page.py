@@ -67,7 +67,10 @@ def transcript_page(logged: Logged, clean: Callable[[str], str]) -> TranscriptPa
 def _cited(
     opinions: list[Opinion], call_anchors: dict[str, str], sections: list[Section]
 ) -> dict[str, list[Opinion]]:
-    """An answer about an earlier state of the log cites nothing, as its steps may have moved."""
+    """The scanners' answers by the anchor of each call or turn that they cite.
+
+    Stale answers are left out, as the steps that they cite may have moved.
+    """
     anchors = {*call_anchors.values(), *(section.anchor for section in sections)}
     cited: dict[str, list[Opinion]] = {}
     for opinion in opinions:
@@ -79,6 +82,7 @@ def _cited(
 
 
 def _sections(logged: Logged) -> dict[int | str | None, Section]:
+    """Empty sections by turn index, between an opening one and a closing one (key None)."""
     turns = {turn.turn_index: turn for turn in logged.turns}
     mentioned = (
         {row.turn_index for row in logged.messages} | {row.turn_index for row in logged.calls}
@@ -116,6 +120,7 @@ def _place_steps(
     sections: dict[int | str | None, Section],
     clean: Callable[[str], str],
 ) -> None:
+    """Add a step to its turn's section for each call, and each kernel written without one."""
     used = {(call.kernel_id, call.turn_index) for call in logged.calls}
     called = {call.kernel_id for call in logged.calls}
     written = [
@@ -142,7 +147,10 @@ def _place_steps(
 
 
 def _chain_kernels(steps: list[Step]) -> None:
-    """A kernel that is run is compared with the last one run; a draft with whatever came before."""
+    """Mark each kernel's first use, and choose the earlier kernel to diff it against.
+
+    That is the last one run or, for a kernel that is only written, the last one seen.
+    """
     listed: set[int] = set()
     compared: set[tuple[int, int]] = set()
     last_seen: Listing | None = None
@@ -160,6 +168,7 @@ def _chain_kernels(steps: list[Step]) -> None:
 
 
 def _place_findings(logged: Logged, sections: dict[int | str | None, Section]) -> None:
+    """Attach each finding and flag to the step of its call or kernel, or else to a new step."""
     steps = [step for section in sections.values() for step in section.steps]
     by_call = {step.call.call_id: step for step in steps if step.call}
     by_kernel = {
@@ -184,6 +193,7 @@ def _place_findings(logged: Logged, sections: dict[int | str | None, Section]) -
 
 
 def _attempts(sections: list[Section]) -> list[Attempt]:
+    """Group the steps into attempts. A kernel that never ran counts only if it is the last."""
     attempts: list[Attempt] = []
     for section in sections:
         for step in section.steps:

@@ -117,7 +117,7 @@ class Version:
 
     @property
     def sent(self) -> str | None:
-        """The source that line numbers refer to, if it is known."""
+        """The source as the agent sent it, which line numbers refer to; None if it is lost."""
         return self.code if self.damage is None else self.restoration
 
 

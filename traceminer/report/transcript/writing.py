@@ -33,7 +33,7 @@ def write_transcripts(
     chunks: list[Chunk],
     folder: ReportFolder,
 ) -> Iterator[int]:
-    """Yields how many transcripts each step finished. Only this process touches the folder."""
+    """Write the stale pages and the search files, yielding how many pages each step finished."""
     reader, style = TranscriptReader(snapshot, opinions), renderer_version() + repr(site)
     fingerprints = {
         chunk.name: content_id(style, rows)
@@ -68,7 +68,10 @@ def write_transcripts(
 
 
 def _is_current(chunk: Chunk, fingerprint: str, folder: ReportFolder) -> bool:
-    """A chunk's search file is written last, so a page that is newer has been changed since."""
+    """Whether the chunk's files have this fingerprint and are unchanged since they were written.
+
+    The search file is written last, so a newer page has been changed since.
+    """
     script = folder.root / chunk.search_file
     try:
         written = script.stat().st_mtime_ns
@@ -82,6 +85,7 @@ def _is_current(chunk: Chunk, fingerprint: str, folder: ReportFolder) -> bool:
 def _render_batch(
     shared: tuple[Site, Cleaner, dict[str, str]], batch: Batch
 ) -> tuple[list[_Rendered], Masker | None]:
+    """Render each chunk's pages and search file. The masker is returned for its counts."""
     site, cleaner, fingerprints = shared
     logged, rendered = unpack(batch, cleaner), []
     for chunk in batch.chunks:
