@@ -23,6 +23,7 @@ _RESULTS = {True: "ok", False: "failed", None: "no result"}
 
 
 def show(db: Path, identifier: str, turn: int | None, full: bool, source: str) -> None:
+    """Print the kernel or transcript with this id prefix. `ID-N` picks the turn of call N."""
     prefix, _, call = identifier.partition("-")
     with connect_with_verdicts(db) as connection:
         kind, whole = selection.one_id(connection, prefix, "transcript", "kernel")
@@ -56,6 +57,7 @@ def _print_kernel(kernel: Row, source: str) -> None:
 
 
 def _lines(rows: TranscriptRows, only: int | None, full: bool) -> Iterator[str]:
+    """Yield a transcript as text: its header, then every turn, or just turn `only`."""
     yield f"transcript {rows.header['transcript_id']}"
     for name in ("path", "format", "run", "model", "level", "problem", "problem_name", "outcome"):
         if rows.header[name] is not None:
@@ -97,6 +99,7 @@ def _turn_title(index: int | None, turn: dict[str, Any]) -> str:
 
 
 def _call(call: Row, full: bool) -> Iterator[str]:
+    """Yield a tool call as text: its status, arguments, result and any re-run's verdict."""
     kernel = f", kernel {call['kernel_id']}" if call["kernel_id"] else ""
     yield f"[call {call['call_index']}] {call['tool']}: {_RESULTS[call['ok']]}{kernel}"
     for text in (call["arguments"], call["code_note"], full and call["code"], call["result"]):
@@ -107,6 +110,7 @@ def _call(call: Row, full: bool) -> Iterator[str]:
 
 
 def _finding(finding: Row) -> str:
+    """Format a diagnosed problem: its category, cause and blame, then the evidence."""
     kind = " / ".join(filter(None, (finding["category"], finding["cause"])))
     line = f", line {finding['line']}" if finding["line"] else ""
     word = "failure" if finding["is_failure"] else "finding"
@@ -115,6 +119,7 @@ def _finding(finding: Row) -> str:
 
 
 def _scan(scan: Row) -> str:
+    """Format a scanner's answer about the transcript, with its caveats, reasons and quotes."""
     facts = [
         f"opinion of {scan['llm']}" if scan["llm"] else "Python scanner",
         scan["failure"],
@@ -131,6 +136,7 @@ def _scan(scan: Row) -> str:
 
 
 def _block(text: str, full: bool) -> str:
+    """Indent text for display, and shorten it if it is long, unless `full`."""
     if not full and len(text) > _SHOWN_CHARACTERS:
         left = len(text) - _SHOWN_CHARACTERS
         text = f"{text[:_SHOWN_CHARACTERS]}\n… {left:,} more characters (--full shows them)"

@@ -28,6 +28,7 @@ class ScansPage:
 
 
 def scan_pages(snapshot: Snapshot, opinions: dict[str, list[Opinion]]) -> list[Page]:
+    """Build the page of what each scanner answered about the transcripts, if any were scanned."""
     if not opinions:
         return []
     places = read_places(snapshot)
@@ -40,6 +41,7 @@ def scan_pages(snapshot: Snapshot, opinions: dict[str, list[Opinion]]) -> list[P
 
 
 def _summary(opinions: list[Opinion]) -> ScannerSummary:
+    """Group one scanner's results by answer, commonest first, and list those that failed."""
     answered = sorted((o for o in opinions if o.answer is not None), key=lambda o: not o.grounded)
     by_answer = defaultdict(list)
     for opinion in answered:

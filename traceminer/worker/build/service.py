@@ -30,9 +30,11 @@ class BuildClient:
     """Called like `builder.build`. Each build has its own connection, so threads may share it."""
 
     def __init__(self, descriptor: int) -> None:
+        """Take over `descriptor`, a socket whose other end `serve` reads."""
         self._requests = socket.socket(fileno=descriptor)
 
     def __call__(self, recipe: Recipe, path: BuildPath, culprit: str | None) -> Built:
+        """Have the build process compile `recipe`, and return the library and the outcome."""
         near, far = socket.socketpair()
         settings = {name: os.environ.get(name) for name in _FORWARDED}
         try:
@@ -76,6 +78,7 @@ def serve(requests: socket.socket, confine: Callable[[Path], None]) -> None:
 def _answer(
     recipe: dict[str, Any], path: BuildPath, culprit: str | None, settings: dict[str, str | None]
 ) -> dict[str, Any]:
+    """Run one build with the client's settings, and return the result or error as a reply."""
     for name in _FORWARDED:
         os.environ.pop(name, None)
         if (value := settings.get(name)) is not None:
