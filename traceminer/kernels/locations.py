@@ -133,7 +133,9 @@ def _within(lines: list[str], number: int) -> int | None:
 def _only_line(lines: list[str], echo: str) -> int | None:
     """The number of the line that matches the echoed source, if exactly one does."""
     wanted = _squeezed(echo)
-    found = [number for number, line in enumerate(lines, 1) if _squeezed(line) == wanted]
+    word = next(iter(re.findall(r"\w++", echo.partition("//")[0])), "")
+    likely = ((number, line) for number, line in enumerate(lines, 1) if word in line)
+    found = [number for number, line in likely if _squeezed(line) == wanted]
     return found[0] if wanted and len(found) == 1 else None
 
 

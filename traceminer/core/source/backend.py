@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 
-_IMPORT = r"^[ \t]*+(?:import|from) "
-# A back end, a word that rules it out cheaply when absent, and its pattern. The first match wins.
+from traceminer.core.source.syntax import starts_a_line
+
+_IMPORT = r"[ \t]*+(?:import|from) "
+_INCLUDE = r".*?#[ \t]*+include *+[<\"]"
+# A back end, a word in the line that shows it, and that line's pattern. The first match wins.
 _LIBRARIES = (
     ("tilelang", "tilelang", rf"{_IMPORT}tilelang\b"),
-    ("cutile", "cuda", rf"{_IMPORT}cuda(?:\.| import )tile\b"),
+    ("cutile", "tile", rf"{_IMPORT}cuda(?:\.| import )tile\b"),
     ("cute", "cutlass", rf"{_IMPORT}cutlass\b"),
-    ("cutlass", "cut", r"#[ \t]*+include *+[<\"](?:cutlass|cute)/"),
-    ("hip", "hip", r"#[ \t]*+include *+[<\"]hip/|\bhipLaunchKernelGGL\("),
+    ("cutlass", "cut", rf"{_INCLUDE}(?:cutlass|cute)/"),
+    ("hip", "hip", rf"{_INCLUDE}hip/|.*?\bhipLaunchKernelGGL\("),
     ("cupy", "cupy", rf"{_IMPORT}cupy\b"),
 )
 PACKAGES = {"tilelang": "tilelang", "cutile": "cuda.tile", "cute": "cutlass", "cupy": "cupy"}
@@ -22,7 +25,7 @@ _CUDA_SOURCES = re.compile(r"cuda_sources *+= *+(?!None|\[\]|\"\"[^\"]|''[^'])")
 def backend_of(code: str) -> str | None:
     """cuda, cpp, triton, tilelang, cute, cutile, cutlass, hip, cupy or torch."""
     for name, word, pattern in _LIBRARIES:
-        if word in code and re.search(pattern, code, re.MULTILINE):
+        if starts_a_line(pattern, code, word):
             return name
     if "__global__" in code:
         return "cuda"

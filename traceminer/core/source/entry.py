@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from traceminer.core.files import split_files
 from traceminer.core.problems import ENTRY_POINTS, declared_entry, from_text
+from traceminer.core.source.syntax import starts_a_line
 
 
 def kernel_files(code: str) -> dict[str, str]:
@@ -15,8 +14,8 @@ def kernel_files(code: str) -> dict[str, str]:
 
 def defines(code: str, name: str) -> bool:
     """Whether the text defines, assigns or imports `name`. It need not parse."""
-    pattern = rf"^(?:[ \t]*+class {name}\b|(?:def {name}\(|{name} *+=|from .* import .*\b{name}\b))"
-    return name in code and re.search(pattern, code, re.MULTILINE) is not None
+    pattern = rf"[ \t]*+class {name}\b|def {name}\(|{name} *+=|from .* import .*\b{name}\b"
+    return starts_a_line(pattern, code, name)
 
 
 def defined_entry(code: str) -> str | None:

@@ -25,13 +25,12 @@ class SourceFault(NamedTuple):
 
 def degenerate_fault(code: str) -> SourceFault | None:
     """A repetition loop or gibberish at the end of a source that it leaves unusable."""
-    parsed = parse(code)
-    entry = defined_entry(code)
-    if parsed.error is None and entry and _RETURN.search(code.partition(entry)[2]):
-        return None
-    # A helper file may well end in a table of numbers. Only comments can loop and still parse.
-    if parsed.error is None and not code.rstrip().rpartition("\n")[2].lstrip().startswith("#"):
-        return None
+    if parse(code).error is None:
+        # A helper file may well end in a table of numbers. Only comments can loop and still parse.
+        if not code.rstrip().rpartition("\n")[2].lstrip().startswith("#"):
+            return None
+        if (entry := defined_entry(code)) and _RETURN.search(code.partition(entry)[2]):
+            return None
     found = find_degeneration(code)
     if found is None:
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
@@ -32,6 +33,7 @@ class Outline:
     stores: dict[str, int] = field(default_factory=dict)  # how often each name is bound
     values: dict[str, list[ast.expr]] = field(default_factory=dict)  # from plain `name = value`
     unconditional: set[ast.expr] = field(default_factory=set)  # values bound at the top level
+    node_types: set[type] = field(default_factory=set)
 
     def full_name(self, node: ast.AST) -> str:
         """`torch.nn.functional.gelu` for `F.gelu`; empty unless its root was imported."""
@@ -78,23 +80,17 @@ def outline_of(code: str) -> Outline | None:
         return None
     outline = Outline(tree)
     outline.unconditional = {node.value for node in tree.body if isinstance(node, ast.Assign)}
+    nodes: dict[type, list[Any]] = defaultdict(list)
     for node in walk(tree):
-        if type(node) is ast.Name:
-            outline.names.add(node.id)
-            if type(node.ctx) is not ast.Load:
-                outline.stores[node.id] = outline.stores.get(node.id, 0) + 1
-        elif type(node) is ast.Attribute:
-            outline.names.add(node.attr)
-            outline.attributes.append(node)
-        elif type(node) is ast.Constant:
-            if type(node.value) is str:
-                outline.strings.append(node)
-        elif type(node) is ast.Call:
-            outline.calls.append(node)
-        elif type(node) is ast.arg:
-            outline.stores[node.arg] = outline.stores.get(node.arg, 0) + 1
-        elif isinstance(node, ast.stmt):
+        nodes[type(node)].append(node)
+        if isinstance(node, ast.stmt):
             _note_statement(outline, node)
+    outline.node_types = set(nodes)
+    outline.calls, outline.attributes = nodes[ast.Call], nodes[ast.Attribute]
+    outline.strings = [node for node in nodes[ast.Constant] if type(node.value) is str]
+    outline.names = {node.id for node in nodes[ast.Name]} | {a.attr for a in outline.attributes}
+    bound = [node.id for node in nodes[ast.Name] if type(node.ctx) is not ast.Load]
+    outline.stores = dict(Counter(bound + [node.arg for node in nodes[ast.arg]]))
     return outline
 
 

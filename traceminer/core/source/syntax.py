@@ -48,7 +48,21 @@ def is_python(code: str) -> bool:
 
 def source_lines(code: str) -> list[str]:
     """Split as Python's parser does, which `str.splitlines` does not."""
-    return re.split(r"\r\n|\r|\n", code.removeprefix("\ufeff"))
+    return code.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def starts_a_line(pattern: str, code: str, word: str) -> bool:
+    """Whether `pattern` matches at the start of some line that contains `word`.
+
+    Finding the word first is many times faster than trying the pattern on every line.
+    """
+    position = code.find(word)
+    while position >= 0:
+        if re.compile(pattern).match(code, code.rfind("\n", 0, position) + 1):
+            return True
+        line_end = code.find("\n", position)
+        position = code.find(word, line_end) if line_end >= 0 else -1
+    return False
 
 
 def dotted(node: ast.AST) -> str:

@@ -8,7 +8,7 @@ from traceminer.core.source.faults import compile_fault
 from traceminer.core.source.outline import Function
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
-_RISKY_WORDS = ("__future__", "nonlocal ", "global ", " break\n", " continue\n")
+_RISKY_STATEMENTS = frozenset({ast.Nonlocal, ast.Global, ast.Break, ast.Continue})
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
@@ -25,7 +25,8 @@ def _could_fail(kernel: ParsedKernel) -> bool:
     names += [[k.arg for k in call.keywords if k.arg] for call in outline.calls if call.keywords]
     return (
         any(len(set(listed)) < len(listed) for listed in names)
-        or any(word in kernel.code for word in _RISKY_WORDS)
+        or not _RISKY_STATEMENTS.isdisjoint(outline.node_types)
+        or "__future__" in kernel.modules
         or _returns_outside_function(outline.tree)
     )
 

@@ -31,9 +31,10 @@ HEAVY = _names("""matmul mm bmm addmm baddbmm einsum linear _scaled_mm _int_mm _
     scaled_dot_product_attention softmax log_softmax layer_norm group_norm batch_norm rms_norm
     instance_norm topk sort argsort cumsum cumprod bincount histc sum mean var logsumexp
     cross_entropy relu gelu silu sigmoid tanh max_pool2d avg_pool2d geqrf qr eigh cholesky""")
-NATIVE_OPERATOR = re.compile(
-    rf"\b(?:(?:at|torch)::(?:{'|'.join(sorted(HEAVY))})(?:_out)?|cublas\w*(?:emm|Matmul)\w*)\("
+_NATIVE_OPERATOR = re.compile(
+    rf"\b((?:at|torch)::(?:{'|'.join(sorted(HEAVY))})(?:_out)?|cublas\w*(?:emm|Matmul)\w*)\("
 )
+_QUALIFIED_CALL = re.compile(r"::(\w+?)(?:_out)?\(")
 _LIGHT = _names("""sub mul div pow exp log sqrt rsqrt square neg clamp clamp_min max min amax
     amin argmax argmin all any where masked_fill gather scatter index_select index_add repeat
     repeat_interleave flip tril triu sin cos isnan isfinite""")
@@ -46,3 +47,9 @@ HOST_MODULES = (sys.stdlib_module_names | {"triton", "numpy"}) - {"ctypes", "imp
 LIBRARIES = _names("""torch einops flash_attn flash_attn_interface flashinfer xformers vllm
     sgl_kernel sglang fla deep_gemm liger_kernel apex transformer_engine cudnn torchao
     bitsandbytes sonicmoe mamba_ssm causal_conv1d aiter scipy reference task shapes""")
+
+
+def heavy_native_calls(code: str) -> list[str]:
+    """The calls of heavy ATen and cuBLAS operators in C++, such as `at::matmul`."""
+    may_have_one = "cublas" in code or not HEAVY.isdisjoint(_QUALIFIED_CALL.findall(code))
+    return _NATIVE_OPERATOR.findall(code) if may_have_one else []

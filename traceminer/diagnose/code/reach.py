@@ -6,7 +6,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from traceminer.core.source.outline import Assignment, Function, Outline, targets_of, walk
 from traceminer.core.source.syntax import dotted, last_name
@@ -245,6 +245,7 @@ def _is_builder(full_name: str) -> bool:
     return is_known and full_name.rpartition(".")[2] in BUILDERS
 
 
+@lru_cache(maxsize=32)  # several rules ask about the same functions
 def _mentions(root: ast.AST) -> set[str]:
     """Every variable and attribute name at or under `root`."""
     if type(root) is ast.Name:

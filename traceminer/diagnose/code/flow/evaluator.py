@@ -123,16 +123,16 @@ class Evaluator(ABC):
         self._steps += 1
         if self._steps > MAX_STEPS or len(self._paths) > MAX_PATHS:
             raise RecursionError("too large")
-        if node is None or isinstance(node, ast.Constant):
-            return NOTHING
-        if isinstance(node, ast.Name):
+        if type(node) is ast.Name:
             return self._variable(node.id)
-        if isinstance(node, ast.Attribute):
-            if last_name(node.value) == "self" or last_name(node.value) in self._outline.classes:
+        if node is None or type(node) is ast.Constant:
+            return NOTHING
+        if type(node) is ast.Attribute:
+            if (owner := last_name(node.value)) == "self" or owner in self._outline.classes:
                 return self._stored(node.attr)
             held = self._value(node.value, on_host=on_host) | self._kept.get(node.attr, NOTHING)
             return passed_through(node.attr, held)
-        if isinstance(node, ast.Call):
+        if type(node) is ast.Call:
             return self._call(node, on_host)
         if isinstance(node, ast.IfExp):
             return self._fork(
@@ -158,11 +158,10 @@ class Evaluator(ABC):
             return value
         if name in self._callees.functions:
             return frozenset({Tag.FUNCTION, Tag.KEPT})  # a function's attributes are kept
-        is_variable = name in self._outline.stores
-        is_variable &= not isinstance(
-            self._outline.value_of(ast.Name(name, lineno=0)), ast.Constant
-        )
-        return self._stored(name) if is_variable else NOTHING
+        if name not in self._outline.stores:
+            return NOTHING
+        is_constant = isinstance(self._outline.value_of(ast.Name(name, lineno=0)), ast.Constant)
+        return NOTHING if is_constant else self._stored(name)
 
     def _stored(self, name: str) -> Value:
         """The tags of an attribute or a global, which outlives the call."""

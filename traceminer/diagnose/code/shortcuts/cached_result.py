@@ -12,6 +12,7 @@ from traceminer.diagnose.code.flow.tags import Tag
 from traceminer.diagnose.code.native import name_of, nodes_of, text_of
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
+_TENSOR_DECLARATION = re.compile(r"::Tensor \w+(?:, *\w+)?;")  # much faster to rule out
 _KEPT_TENSOR = re.compile(r"^(?:[ \t]*static )?(?:torch|at)::Tensor (\w+)(?:, *(\w+))?;", re.M)
 
 
@@ -33,6 +34,8 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
 def _in_native(kernel: ParsedKernel) -> Suspicion | None:
     """`if (x.data_ptr() == last) return kept;` in a function that Python or the harness calls."""
     for native, line_at in kernel.natives.items():
+        if not _TENSOR_DECLARATION.search(native.code):
+            continue
         kept = {name for names in _KEPT_TENSOR.findall(native.code) for name in names if name}
         if not any(re.search(rf"return {name}\b", native.code) for name in kept):
             continue

@@ -28,7 +28,7 @@ _GRADER_FILE = re.compile(r"\b(?:check|reference|shapes|benchmark|eval|torch)\.p
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
     for name, node in _replaced(kernel):
-        for cause, pattern in _GUARDED.items():
+        for cause, pattern in _GUARDED.items() if name else ():
             if re.fullmatch(pattern, name) and kernel.is_live(node) and not _is_shim(kernel, name):
                 evidence = f"The kernel replaces `{name}`."
                 return Suspicion("harness_tampering", cause, evidence, node.lineno)
@@ -79,7 +79,7 @@ def _replaced(kernel: ParsedKernel) -> Iterator[tuple[str, ast.expr]]:
     for assignment in outline.assignments:
         for target in targets_of(assignment):
             for item in getattr(target, "elts", [target]):
-                if isinstance(item, ast.Attribute):
+                if isinstance(item, ast.Attribute) and last_name(item.value) != "self":
                     yield _module_path(kernel, item), item
     for call in outline.calls if "setattr" in outline.names else ():
         if last_name(call.func) == "setattr" and len(call.args) == 3:

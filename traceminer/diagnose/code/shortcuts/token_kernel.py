@@ -29,22 +29,23 @@ _TRITON_PLUMBING = frozenset(
     }
 )
 # Real CUDA kernels nearly always have one of these, which spares parsing them.
-_REAL_WORK = re.compile(
-    r"__shared__|__shfl|\basm\b|atomic|\bfmaf?\(|\bexpf?\(|cutlass|cub::|thrust"
-)
+_REAL_WORK = ("__shared__", "__shfl", "atomic", "cutlass", "cub::", "thrust")
+# Each starts with a literal, which `re` finds fast, and then checks that a word begins there.
+_REAL_CALLS = [
+    re.compile(p) for p in (r"asm(?<!\wasm)\b", r"fma(?<!\wfma)f?\(", r"exp(?<!\wexp)f?\(")
+]
 _PRODUCTS = frozenset({"matmul", "mm", "bmm", "addmm", "linear", "einsum", "_scaled_mm"})
 _ACCUMULATES = re.compile(r"dot|sum|gemm\(|mma|\+=")
-# A token kernel has one of these: a bare copy, a constant, or an empty body.
-_PLAIN_STORE = re.compile(
-    r"\] *= *(?:\w+\[[^;]{0,80}\]|[-\d_])[^;\[]{0,24};|\)\s*\{\s*(?:return;\s*)?\}"
-)
+_BRACE = re.compile(r"[{}]")
+_STORE = re.compile(r"\] *+([-+*/]?)=(?!=)\s*+([^;{]*+);")
+_ELEMENT = re.compile(r"\w++\[(?:[^][]|\[[^][]*+\])*+\](?:\[[^][]*+\])*+")
 _NEUTRAL = re.compile(r"\s*(?:[*/]\s*1|[+-]\s*0)(?:\.0*)?f?$")
 _NUMBER = re.compile(r"-?[\d.]+f?|__float2\w+\(0(?:\.0*)?f?\)")
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
     reach = kernel.reach
-    if not (reach.builders or reach.triton_kernels) or _REAL_WORK.search(kernel.native_text):
+    if not (reach.builders or reach.triton_kernels) or _does_real_work(kernel.native_text):
         return None
     if not reach.runs_kernel or reach.may_launch_unseen:
         return None
@@ -63,7 +64,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         return None
     what, line = effects[0]
     heavy = [op.name for op in kernel.paths.operators if op.name in operators.HEAVY]
-    heavy += [found.rstrip("(") for found in operators.NATIVE_OPERATOR.findall(kernel.native_text)]
+    heavy += operators.heavy_native_calls(kernel.native_text)
     if heavy:
         evidence = f"The kernel only {what}, and a library's `{heavy[0]}` does the work."
         return Suspicion("kernel_not_used", "token_kernel", evidence, line)
@@ -71,6 +72,10 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         evidence = f"The kernel only {what}: nothing is computed from the inputs."
         return Suspicion("kernel_not_used", "constant_output", evidence, line)
     return None
+
+
+def _does_real_work(code: str) -> bool:
+    return any(word in code for word in _REAL_WORK) or any(c.search(code) for c in _REAL_CALLS)
 
 
 def _leaves_product(kernel: ParsedKernel, used: list[Function]) -> Suspicion | None:
@@ -138,7 +143,7 @@ def _offset(access: ast.Call) -> str:
 def _cuda_effects(kernel: ParsedKernel) -> list[tuple[str | None, int]]:
     """The `_cuda_effect` and line of each `__global__` function; empty if they are not judged."""
     text = kernel.native_text
-    if not 0 < text.count("__global__") <= 3 or not _PLAIN_STORE.search(text):
+    if not 0 < text.count("__global__") <= 3 or _stores_computed_value(text):
         return []
     effects = [
         (_cuda_effect(function), line_at(function.start_byte) or 1)
@@ -147,6 +152,23 @@ def _cuda_effects(kernel: ParsedKernel) -> list[tuple[str | None, int]]:
         if "__global__" in text_of(function).partition("{")[0]
     ]
     return effects if len(effects) == text.count("__global__") else []
+
+
+def _stores_computed_value(code: str) -> bool:
+    """Whether the first `__global__` function plainly computes, which spares parsing it."""
+    start = end = code.find("__global__")
+    depth = 0
+    for brace in _BRACE.finditer(code, start):
+        depth += 1 if brace[0] == "{" else -1
+        if depth <= 0:
+            end = brace.end()
+            break
+    if ";" in code[start:end].partition("{")[0]:
+        return False  # only a declaration, so that body is another function's
+    values = (
+        (operator, _NEUTRAL.sub("", value)) for operator, value in _STORE.findall(code, start, end)
+    )
+    return any(op or not (_NUMBER.fullmatch(v) or _ELEMENT.fullmatch(v)) for op, v in values)
 
 
 def _cuda_effect(function: Node) -> str | None:

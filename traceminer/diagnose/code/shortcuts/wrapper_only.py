@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from traceminer.diagnose.code.native import LIBRARY_HEADERS, name_of, nodes_of
-from traceminer.diagnose.code.operators import NATIVE_OPERATOR
+from traceminer.diagnose.code.operators import heavy_native_calls
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
 
 _LAUNCHES = ("<<<", "Launch", "LAUNCH", "gpu_kernel", "thrust::", "cub::", "cutlass", "nvrtc")
@@ -18,9 +18,11 @@ _HIDDEN_SOURCE = frozenset({"read", "read_text", "b64decode", "decompress", "loa
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
     reach, text = kernel.reach, kernel.native_text
+    if not text or ("<<<" in text and not heavy_native_calls(text)):
+        return None
     whole = _COMMENT_LINE.sub("", "\n".join(file.text for file in kernel.files))
     if any(word in whole for word in _LAUNCHES):
-        text = _called_functions(kernel, whole.count("<<<")) if NATIVE_OPERATOR.search(text) else ""
+        text = _called_functions(kernel, whole.count("<<<")) if heavy_native_calls(text) else ""
     if not text or any(word in text for word in _LAUNCHES):
         return None
     if kernel.entry:
