@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from traceminer.diagnose import RuleSet, diagnose
 from traceminer.ingest import stamps
 from traceminer.ingest.context import Context, InputFile, ReaderSettings
 from traceminer.ingest.moves import transcript_id
+from traceminer.ingest.tasks import Outcome
 from traceminer.kernels import ProblemLibrary, extract
 from traceminer.readers import Reader, read_file
 from traceminer.readers.logfile import Notice
@@ -22,21 +22,13 @@ from traceminer.store.rows import Analysed, Batch, Header, encode
 _BATCH_CHARACTERS = 24_000_000
 
 
-@dataclass(slots=True)
-class Outcome:
-    """One task's result: a record of each file, and the rows to store."""
-
-    files: list[FileRecord] = field(default_factory=list)
-    batches: list[Batch] = field(default_factory=list)
-
-
 def read_sources(context: Context, sources: Sequence[InputFile]) -> Outcome:
     """Read and diagnose some files, and encode their rows. This is one ingest task."""
     records = [FileRecord(source.file, source.labels) for source in sources]
     analysed = (
         item
         for source, record in zip(sources, records, strict=True)
-        for item in _read_source(context, source.path, record)
+        for item in _read_source(context, source, record)
     )
     return Outcome(records, [encode(group, context.layout) for group in _groups(analysed)])
 
@@ -46,8 +38,9 @@ def analyse_again(context: Context, stored: Sequence[tuple[Header, Transcript]])
     return encode((_analyse(context, *pair) for pair in stored), context.layout)
 
 
-def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[Analysed]:
+def _read_source(context: Context, source: InputFile, record: FileRecord) -> Iterator[Analysed]:
     """Yield one file's diagnosed transcripts, and fill in `record` while doing so."""
+    path = source.path
     # Taken before reading, so that what is written meanwhile shows as a change next time.
     own_state, started = stamps.state(path), time.time_ns()
     reading = read_file(Path(path), _readers(context.readers, context.readers_version))
@@ -55,11 +48,15 @@ def _read_source(context: Context, path: str, record: FileRecord) -> Iterator[An
     for item in reading:
         item.path = stamps.storable(item.path)
         if isinstance(item, Skip):
-            (record.notices if isinstance(item, Notice) else record.skips).append(item)
+            if source.part == 0:
+                (record.notices if isinstance(item, Notice) else record.skips).append(item)
             continue
         try:
             item.identity = item.identity or f"{item.path}\0{item.key}"
             header = _header(item, record)
+            # By id, so that two records of one run meet in their original order.
+            if int(header.transcript_id, 16) % source.parts != source.part:
+                continue
             _label(item, record.labels)
             analysed = _analyse(context, header, item)
             record.identities.append(item.identity)

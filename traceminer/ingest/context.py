@@ -27,6 +27,8 @@ class InputFile:
     file: str  # the path as it is stored
     size: int
     labels: Labels
+    part: int = 0  # each of `parts` tasks reads the whole file, and diagnoses its share
+    parts: int = 1
 
 
 @dataclass(frozen=True, slots=True)

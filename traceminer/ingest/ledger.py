@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from traceminer.core.model import Skip
 from traceminer.ingest.moves import MissingFiles, transcript_id
+from traceminer.ingest.tasks import Outcome
 from traceminer.readers.logfile import Superseded
 from traceminer.store import files, tidying, transcripts
 from traceminer.store.files import FileRecord, Labels
 from traceminer.store.rows import Header
 from traceminer.store.schema import transaction
-
-if TYPE_CHECKING:
-    from traceminer.ingest.analysis import Outcome
 
 
 class Ledger:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -20,6 +19,7 @@ from traceminer.ingest.context import Context, InputFile, ReaderSettings, prepar
 from traceminer.ingest.ledger import Ledger
 from traceminer.ingest.moves import MissingFiles
 from traceminer.ingest.refresh import refresh
+from traceminer.ingest.tasks import TASK_BYTES, Outcome, join_parts, plan_tasks
 from traceminer.readers import discover
 from traceminer.store import files, tidying, transcripts
 from traceminer.store.database import connect
@@ -27,12 +27,6 @@ from traceminer.store.files import FileRecord, Labels
 from traceminer.store.locations import file_id, side_files
 from traceminer.support.pools import Pool, open_pool
 from traceminer.support.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from traceminer.ingest.analysis import Outcome
-
-_TASK_BYTES = 8_000_000
-_TASK_FILES = 500
 
 
 class NoLogs(TraceminerError):
@@ -185,12 +179,13 @@ def _read_once(
     """Read and store files in parallel. One that kills a worker or exhausts memory is skipped."""
     if not sources:
         return
-    from traceminer.ingest.analysis import Outcome, read_sources
+    from traceminer.ingest.analysis import read_sources
 
-    tasks, done = list(_tasks(sources)), 0
-    in_process = sum(source.size for source in sources) <= _TASK_BYTES
+    tasks, done = list(plan_tasks(sources, pool.size)), 0
+    is_divided = any(task[0].parts > 1 for task in tasks)
+    in_process = not is_divided and sum(source.size for source in sources) <= TASK_BYTES
     suspects: list[list[InputFile]] = []
-    for task, outcome in pool.map(read_sources, context, tasks, in_process=in_process):
+    for task, outcome in join_parts(pool.map(read_sources, context, tasks, in_process=in_process)):
         if _store(ledger, outcome):
             suspects.extend([source] for source in task)
         done += len(task)
@@ -211,20 +206,6 @@ def _store(ledger: Ledger, outcome: Outcome | None) -> str | None:
     except duckdb.OutOfMemoryException:
         return "there is not enough memory to store it"
     return None
-
-
-def _tasks(sources: Iterable[InputFile]) -> Iterator[list[InputFile]]:
-    """Group files into tasks of bounded size."""
-    task: list[InputFile] = []
-    size = 0
-    for source in sources:
-        task.append(source)
-        size += source.size
-        if size >= _TASK_BYTES or len(task) >= _TASK_FILES:
-            yield task
-            task, size = [], 0
-    if task:
-        yield task
 
 
 def _conclude(connection: DuckDBPyConnection, summary: IngestSummary, seen: list[str]) -> None:

@@ -86,10 +86,11 @@ def insert(
             ("problems", "reference_id", "transcripts"),
         ):
             if table in source:
+                used = f"SELECT {key} FROM {source[user]} WHERE {kept}"
+                # The stored keys are filtered first, so that no batch hashes the whole table.
                 connection.execute(
                     f"INSERT INTO {table} BY NAME SELECT * FROM {source[table]} WHERE {key} IN ("
-                    f"SELECT {key} FROM {source[user]} WHERE {kept} "
-                    f"EXCEPT SELECT {key} FROM {table})"
+                    f"{used} EXCEPT SELECT {key} FROM {table} WHERE {key} IN ({used}))"
                 )
 
 

@@ -18,8 +18,12 @@ Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
+_MOST_BY_DEFAULT = 8  # beyond this the single writer is the limit, and memory only grows
+
 
 class Pool(Protocol):
+    size: int  # how many processes one large job is worth dividing among
+
     def map(
         self,
         function: Callable[[Shared, Task], Answer],
@@ -50,6 +54,8 @@ def open_pool(jobs: int | None, ray: str | None) -> Iterator[Pool]:
 
 class RayPool:
     """Runs each task on one core of a Ray cluster. Every node must see the same log paths."""
+
+    size = _MOST_BY_DEFAULT
 
     def map(
         self,
@@ -83,12 +89,10 @@ class RayPool:
 class LocalPool:
     """Fresh processes, started on first use. Only a few tasks are in flight, to bound memory."""
 
-    _MOST_BY_DEFAULT = 8  # beyond this the single writer is the limit, and memory only grows
-
     def __init__(self, jobs: int | None) -> None:
         if jobs is not None and jobs < 1:
             raise TraceminerError("The number of jobs must be at least 1.")
-        self._jobs = jobs or min(usable_cores(), self._MOST_BY_DEFAULT)
+        self.size = jobs or min(usable_cores(), _MOST_BY_DEFAULT)
         self._executor: Any = None
 
     def map(
@@ -99,7 +103,7 @@ class LocalPool:
         *,
         in_process: bool,
     ) -> Iterator[tuple[Task, Answer | None]]:
-        if in_process or self._jobs == 1:
+        if in_process or self.size == 1:
             yield from ((task, function(shared, task)) for task in tasks)
             return
         from loky import BrokenProcessPool
@@ -110,7 +114,7 @@ class LocalPool:
                 for task in waiting:
                     running.append((task, None))
                     running[-1] = task, self._submit(function, shared, task)
-                    if len(running) > self._jobs + 1:
+                    if len(running) > self.size + 1:
                         break
                 if not running:
                     return
@@ -146,7 +150,7 @@ class LocalPool:
             from loky import ProcessPoolExecutor
 
             self._executor = ProcessPoolExecutor(
-                self._jobs,
+                self.size,
                 initializer=_start_worker,
                 initargs=(os.getpid(),),
                 env={"POLARS_MAX_THREADS": "1"},
