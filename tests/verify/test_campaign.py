@@ -104,7 +104,8 @@ def test_a_bundle_runs_in_shards_resumes_and_imports_once(verified, kernel_logs,
     assert "2 of this shard's 5 jobs" in run()
     assert (db.import_results(results), db.import_results(results)) == (2, 0)
     assert outcomes(db) == outcomes(verified[0])
-    assert (printed.count("correct"), printed.count("compile_error / code_fence")) == (2, 1)
+    assert printed.count("correct") == 2
+    assert printed.count("compile_error / code_fence / trailing_fence") == 1
 
 
 def test_without_a_reference_only_the_build_is_confirmed(verified, db, logs, tmp_path):
