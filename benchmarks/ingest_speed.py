@@ -7,6 +7,8 @@ pip install inspect-scout==0.6.2
 """
 
 import argparse
+import compileall
+import json
 import statistics
 import subprocess
 import sys
@@ -16,6 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import traceminer
 from traceminer.store import reads
 from traceminer.store.database import connect
 from traceminer.store.named_queries import named_queries
@@ -68,6 +71,15 @@ def median_seconds(*command: object) -> float:
     return statistics.median(measure(*command).seconds for _ in range(5))
 
 
+def bare_json_seconds(corpus: Path) -> float:
+    """One core's time to parse every line, and do nothing with it."""
+    started = time.perf_counter()
+    for file in corpus.rglob("*.jsonl"):
+        for line in file.read_bytes().splitlines():
+            json.loads(line)
+    return time.perf_counter() - started
+
+
 def ours(corpus: Path, db: Path) -> float:
     first = measure(*TRACEMINER, "ingest", corpus, "--db", db)
     again = median_seconds(*TRACEMINER, "ingest", corpus, "--db", db)
@@ -98,9 +110,11 @@ def main() -> None:
     parser.add_argument("--large", type=Path, help="a corpus ten times the size")
     parser.add_argument("--scout", type=Path)
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(traceminer.__file__).parent, quiet=1)  # as pip does on install
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         seconds = ours(arguments.corpus, scratch / "small.duckdb")
+        print(f"  {seconds / bare_json_seconds(arguments.corpus):.1f}x a bare json.loads")
         helping = median_seconds(*TRACEMINER, "--help")
         print(f"--help: {helping:.2f} s")
         if arguments.large:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 
 import duckdb
@@ -71,7 +73,11 @@ def ingest(
     library, malformed = inputs.read_problems(problems, problem_formats)
     rules_text = read_rules(rules) if rules else None
     summary = IngestSummary()
-    with connect(db, write=True, create=True) as connection, open_pool(jobs, ray) as pool:
+    with ExitStack() as stack:
+        pool = stack.enter_context(open_pool(jobs, ray))
+        if not db.exists() and _is_large(paths):  # they get ready while the database is made
+            pool.start("traceminer.ingest.analysis")
+        connection = stack.enter_context(connect(db, write=True, create=True))
         context = prepare(connection, settings, library, rules_text)
         found, unreachable = _find(paths, db)
         baselines = inputs.store_baselines(connection, found, paths)
@@ -127,6 +133,19 @@ def _stored(path: Path) -> str:
     return stamps.storable(os.path.abspath(path))
 
 
+def _is_large(paths: Sequence[Path]) -> bool:
+    """Whether there is more under `paths` than one task reads."""
+    sizes = (_size(str(item)) for item in discover(paths) if isinstance(item, Path))
+    return any(total > TASK_BYTES for total in accumulate(sizes))
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
+
+
 def _find(paths: Sequence[Path], db: Path) -> tuple[list[str], list[FileRecord]]:
     """The files to read, and a record of each path that can't be read."""
     found, unreachable = [], []
@@ -144,11 +163,8 @@ def _find(paths: Sequence[Path], db: Path) -> tuple[list[str], list[FileRecord]]
 def _source(path: str, labels: Labels, known: dict[str, FileRecord]) -> InputFile:
     """A file with its labels: those given now, and then those it was given before."""
     file = stamps.storable(path)
-    try:
-        size = os.path.getsize(path)
-    except OSError:
-        size = 0
-    return InputFile(path, file, size, labels.over(known[file].labels) if file in known else labels)
+    labels = labels.over(known[file].labels) if file in known else labels
+    return InputFile(path, file, _size(path), labels)
 
 
 def _is_current(source: InputFile, last: FileRecord | None, context: Context) -> bool:

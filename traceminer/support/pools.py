@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import threading
 import time
@@ -23,6 +24,9 @@ _MOST_BY_DEFAULT = 8  # beyond this the single writer is the limit, and memory o
 
 class Pool(Protocol):
     size: int  # how many processes one large job is worth dividing among
+
+    def start(self, module: str) -> None:
+        """Start the workers and have them import `module`, while the caller does other work."""
 
     def map(
         self,
@@ -56,6 +60,9 @@ class RayPool:
     """Runs each task on one core of a Ray cluster. Every node must see the same log paths."""
 
     size = _MOST_BY_DEFAULT
+
+    def start(self, module: str) -> None:
+        """Ray keeps its own workers ready."""
 
     def map(
         self,
@@ -94,6 +101,10 @@ class LocalPool:
             raise TraceminerError("The number of jobs must be at least 1.")
         self.size = jobs or min(usable_cores(), _MOST_BY_DEFAULT)
         self._executor: Any = None
+
+    def start(self, module: str) -> None:
+        for _ in range(self.size if self.size > 1 else 0):
+            self._submit(_import, module)
 
     def map(
         self,
@@ -156,6 +167,10 @@ class LocalPool:
                 env={"POLARS_MAX_THREADS": "1"},
             )
         return self._executor.submit(function, *arguments)
+
+
+def _import(module: str) -> None:
+    importlib.import_module(module)
 
 
 def _start_worker(parent: int) -> None:
