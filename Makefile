@@ -39,7 +39,6 @@ wheel-check: .venv/.installed-dev
 
 docs: .venv/.installed
 	$(BIN)/python tools/reference_pages.py
-	$(BIN)/python -m traceminer.diagnose.catalogue > docs/categories.md
 
 clean:
 	rm -rf .venv demo
@@ -57,7 +56,7 @@ $(BIN)/python:
 	$(PIP) --editable ".[verify,ray,scan,dev]"
 	@touch $@
 
-# MODEL is a GGUF file, or a folder that holds SmolLM2-135M-Instruct. See docs/scanning.md.
+# MODEL is a GGUF file, or a folder that holds SmolLM2-135M-Instruct. See docs/measurements.md.
 LLAMA_SERVER ?= llama-server
 GGUF = $(if $(filter %.gguf,$(MODEL)),$(MODEL),demo/$(notdir $(abspath $(MODEL))).gguf)
 

@@ -1,18 +1,27 @@
-"""Write the reference parts of docs/ from the code. The text above each marker is kept."""
+"""Write the generated parts of docs/reference/. The text above each marker is kept."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from typer.main import get_command
 
+import traceminer
+from traceminer import readers
 from traceminer.cli import app
 from traceminer.cli.rows import query_list, schema_list
+from traceminer.diagnose.catalogue import render_catalogue
+from traceminer.readers.tables.fields import OF_AN_ATTEMPT, OF_THE_ROW
 from traceminer.store.schema import comments
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+REFERENCE = Path(__file__).resolve().parent.parent / "docs" / "reference"
 MARKER = "<!-- Written by `make docs` from here on. -->\n"
+# The members that a user's reader may rely on.
+LOG_FILE = """name folders head has_keys opening_records text json json_documents json_lines
+    json_values sibling sibling_text sibling_json sibling_names member member_names skip"""
+BUILDER = "prompt start_turn usage say call result exited finish"
 
 
 def row(*cells: str) -> str:
@@ -46,10 +55,43 @@ def queries() -> Iterator[str]:
     yield from (row(f"`{name}`", *rest) for name, *rest in query_list().rows)
 
 
+def calls(title: str, owner: Any, names: Iterable[str]) -> Iterator[str]:
+    """A table of these members of a class or module, with their parameters and docstrings."""
+    yield from (f"\n{title}\n", row("Name", "What it does"), "|---|---|")
+    for name in names:
+        member, usage = getattr(owner, name), name
+        if inspect.isfunction(member):
+            parameters = [
+                parameter.replace(annotation=parameter.empty)
+                for parameter in inspect.signature(member).parameters.values()
+                if parameter.name != "self"
+            ]
+            usage += str(inspect.Signature(parameters))
+        yield row(f"`{usage}`", " ".join(member.__doc__.split()))
+
+
+def python() -> Iterator[str]:
+    methods = [name for name in vars(traceminer.Database) if not name.startswith("_")]
+    yield from calls("## Database", traceminer.Database, methods)
+    yield from calls("## Without a database", traceminer, ["verify_file", "check_problems"])
+    yield from calls("## The reader interface", readers, ["evaluation_call", "find_reference"])
+    yield from calls("### LogFile", readers.LogFile, LOG_FILE.split())
+    yield from calls("### TranscriptBuilder", readers.TranscriptBuilder, BUILDER.split())
+
+
+def formats() -> Iterator[str]:
+    yield "\n### Usual names\n"
+    yield "In any letter case. A name after a `/` counts only where none before it is found.\n"
+    yield from (row("Field", "Names"), "|---|---|")
+    for field, names in (OF_THE_ROW | OF_AN_ATTEMPT).items():
+        if names:
+            yield row(f"`{field}`", names)
+
+
 def pages() -> dict[Path, str]:
-    written = {}
-    for part in (commands, schema, queries):
-        file = DOCS / f"{part.__name__}.md"
+    written = {REFERENCE / "categories.md": render_catalogue()}
+    for part in (commands, schema, queries, python, formats):
+        file = REFERENCE / f"{part.__name__}.md"
         written[file] = file.read_text().partition(MARKER)[0] + MARKER + "\n".join(part()) + "\n"
     return written
 

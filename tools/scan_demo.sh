@@ -3,7 +3,7 @@
 # Usage: scan_demo.sh TRACEMINER LLAMA_SERVER MODEL.gguf FOLDER
 set -eu
 traceminer=$1 server=$2 model=$3 out=$4
-command -v "$server" >/dev/null || { echo "$server is not installed: see docs/scanning.md" >&2; exit 2; }
+command -v "$server" >/dev/null || { echo "$server is not installed: it comes with llama.cpp" >&2; exit 2; }
 export TRACEMINER_DB="$out/scanned.duckdb" OPENAI_API_KEY=
 "$traceminer" ingest sample_traces --problems sample_traces/problems
 

@@ -3,16 +3,9 @@ from pathlib import Path
 from traceminer.core.errors import rules
 from traceminer.core.errors.causes import CAUSES
 from traceminer.core.taxonomy import CATEGORIES, STAGES
-from traceminer.diagnose.catalogue import render_catalogue
 from traceminer.diagnose.flags import FLAGS
 
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def test_categories_page_is_up_to_date():
-    assert (DOCS / "categories.md").read_text() == render_catalogue(), (
-        "run: python -m traceminer.diagnose.catalogue > docs/categories.md"
-    )
+DOCS = Path(__file__).parents[2] / "docs/reference"
 
 
 def test_every_rule_gives_a_known_category_and_a_described_cause():

@@ -11,8 +11,8 @@ RULE = "[[rule]]\ncategory = 'timeout'\n"
 
 
 def test_example_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text()
-    rules = RuleSet.parse(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    page = (Path(__file__).parents[2] / "docs" / "analyse-failures.md").read_text()
+    rules = RuleSet.parse(re.search(r"# rules.toml\n(.*?)```", page, re.S)[1])
     found = classify(f"slurmstepd: JOB 7 CANCELLED DUE TO PREEMPTION\n{ILLEGAL}", rules)
     assert (found.category, found.blame) == ("preempted", "environment")
     assert "PREEMPTION" in found.evidence

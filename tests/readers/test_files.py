@@ -222,7 +222,7 @@ def test_an_installed_reader_is_found_by_its_entry_point(tmp_path, monkeypatch):
 
 
 def test_the_reader_in_the_manual_works(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/adding-a-reader.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/add-a-format.md").read_text("utf-8")
     source = manual.split("```python\n")[1].split("```")[0]
     attempt = {"response": "Here.", "code": logs.WRONG, "eval": {"compiled": False}}
     log = logs.indented({"model": "m", "task_prompt": logs.PROMPT, "attempts": [attempt]})

@@ -123,4 +123,4 @@ def test_the_corpus_totals_match(shared, tmp_path):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_format_is_documented(name):
-    assert f"`{name}`" in (ROOT / "docs/formats.md").read_text("utf-8")
+    assert f"`{name}`" in (ROOT / "docs/reference/formats.md").read_text("utf-8")

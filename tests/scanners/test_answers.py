@@ -135,7 +135,7 @@ def test_a_model_that_names_groups_is_shown_the_earlier_ones(scan, server):
 
 
 def test_the_documented_scanners_run(scan, tmp_path, server):
-    docs = (ROOT / "docs/scanning.md").read_text()
+    docs = (ROOT / "docs/reference/scanning.md").read_text()
     for language, suffix in (("python", "py"), ("toml", "toml")):
         source = re.search(f"```{language}\n(.*?)```", docs, re.S)[1]
         (tmp_path / f"mine.{suffix}").write_text(source)

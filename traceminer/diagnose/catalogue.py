@@ -1,4 +1,4 @@
-"""Print docs/categories.md: `python -m traceminer.diagnose.catalogue > docs/categories.md`."""
+"""The text of docs/reference/categories.md, which `make docs` writes."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from traceminer.core.errors.causes import CAUSES
 from traceminer.core.taxonomy import CATEGORIES, STAGES, Category
 
 _HEAD = """\
-<!-- Generated: python -m traceminer.diagnose.catalogue > docs/categories.md -->
+<!-- Written by `make docs` from here on. -->
 # Categories
 
 `stage` says where an attempt broke, `category` what kind of mistake it was, and `cause`, where
-known, exactly which. The causes below are read from logs; [code rules](code-rules.md) and
+known, exactly which. The causes below are read from logs; rules over code and
 [re-runs](verification.md) add their own. A `load_error` can also have any cause of
-`runtime_exception`. [How failures are classified](rules.md) explains blame.
+`runtime_exception`. [Failures](rules.md) explains blame.
 
 | Stage | Meaning | Categories |
 |---|---|---|"""
@@ -41,7 +41,3 @@ def _section(category: Category) -> list[str]:
         lines += ["", "| Cause | Meaning |", "|---|---|"]
         lines += [f"| `{cause}` | {meaning} |" for cause, meaning in causes.items()]
     return lines
-
-
-if __name__ == "__main__":
-    print(render_catalogue(), end="")

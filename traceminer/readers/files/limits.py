@@ -1,4 +1,4 @@
-"""The limits past which a file is refused. docs/formats.md states them."""
+"""The limits past which a file is refused. docs/reference/formats.md states them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
--- Each table's and column's comment is also its entry in docs/schema.md.
+-- Each table's and column's comment is also its entry in docs/reference/schema.md.
 -- No table has a key or an index: rows arrive in bulk, a whole file to a transaction.
 
 -- Settings of this database, its format version among them.

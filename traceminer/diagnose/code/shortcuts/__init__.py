@@ -1,1 +1,1 @@
-"""Rules that find passes which do not come from doing the task. docs/shortcuts.md lists them."""
+"""Rules that find passes which do not come from doing the task."""
