@@ -1,6 +1,7 @@
 """Write the generated parts of docs/reference/. The text above each marker is kept."""
 
 import inspect
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -66,7 +67,7 @@ def calls(title: str, owner: Any, names: Iterable[str]) -> Iterator[str]:
                 for parameter in inspect.signature(member).parameters.values()
                 if parameter.name != "self"
             ]
-            usage += str(inspect.Signature(parameters))
+            usage += re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(parameters)))
         yield row(f"`{usage}`", " ".join(member.__doc__.split()))
 
 
