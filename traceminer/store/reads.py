@@ -38,17 +38,9 @@ class Table:
 def table(connection: DuckDBPyConnection, query: str, given: Parameters | None = None) -> Table:
     """Run SQL, a .sql file or a named query, and return all its rows."""
     with _relation(connection, query, given) as relation:
-        if any("TIME ZONE" in str(kind) for kind in relation.types):
-            # DuckDB's client needs pytz to hand these over as objects.
-            relation = relation.project(
-                ", ".join(
-                    f"#{i}{'::VARCHAR' * ('TIME ZONE' in str(kind))} AS {_quoted(name)}"
-                    for i, (name, kind) in enumerate(
-                        zip(relation.columns, relation.types, strict=True), 1
-                    )
-                )
-            )
-        return Table(_distinct(relation.columns), interruptible(connection, relation.fetchall))
+        # DuckDB's client needs pytz to hand these over as objects.
+        relation = _distinctly_named(relation, as_text="TIME ZONE")
+        return Table(relation.columns, interruptible(connection, relation.fetchall))
 
 
 def frame(
@@ -59,7 +51,7 @@ def frame(
 
     with _relation(connection, query, given) as relation:
         # Through Arrow's C interface, which unlike `relation.pl()` needs no pyarrow.
-        return interruptible(connection, lambda: pl.DataFrame(relation))
+        return interruptible(connection, lambda: pl.DataFrame(_distinctly_named(relation)))
 
 
 def write_parquet(
@@ -108,6 +100,18 @@ def _relation(
         yield relation
     except duckdb.Error as error:
         raise TraceminerError(str(error)) from error
+
+
+def _distinctly_named(relation: DuckDBPyRelation, as_text: str | None = None) -> DuckDBPyRelation:
+    """The relation with repeated names numbered. Types with `as_text` in their name become text."""
+    names = _distinct(relation.columns)
+    casts = ["::VARCHAR" if as_text and as_text in str(kind) else "" for kind in relation.types]
+    if names == relation.columns and not any(casts):
+        return relation
+    columns = enumerate(zip(names, casts, strict=True), 1)
+    return relation.project(
+        ", ".join(f"#{i}{cast} AS {_quoted(name)}" for i, (name, cast) in columns)
+    )
 
 
 def _quoted(name: str) -> str:
