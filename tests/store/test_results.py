@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.ingest.test_kernelbench_runs import STOCK, evaluation, run_folder
 from tests.logs import REFERENCE, kernel, submission, trajectory
 from tests.verdicts import record
 from traceminer import Database
@@ -38,6 +39,21 @@ def test_two_transcripts_share_a_key_only_when_they_share_a_problem(tmp_path, fi
     db.ingest(tmp_path / "logs")
     one, other = db.query("SELECT problem_key FROM results")["problem_key"]
     assert one and other and (one == other) is same
+
+
+@pytest.mark.parametrize("about", [{}, {"reference": None}, {"problem_name": None}])
+@pytest.mark.parametrize("tags", [{}, {"dataset": "one"}])
+def test_an_unnamed_problem_is_not_taken_for_another_benchmarks(db, logs, about, tags):
+    submission(logs, True, **about)
+    run_folder(logs / "stock", STOCK, {"1": [evaluation(True)]})
+    db.ingest(logs, tags=tags)
+    assert db.query("SELECT count(DISTINCT problem_key) FROM results").item() == (1 if tags else 2)
+
+
+def test_columns_of_one_name_are_numbered(db, logs):
+    submission(logs, True)
+    db.ingest(logs)
+    assert db.query("SELECT 1 AS a, 2 AS a, 3 AS b").to_dicts() == [{"a": 1, "a_1": 2, "b": 3}]
 
 
 def test_audited_rates_leave_out_shortcuts_and_overturned_passes(tmp_path):

@@ -18,7 +18,9 @@ WITH contents AS (
         ), '') AS name,
         -- A bare row number means something only within its data set.
         level IS NULL AND regexp_full_match(problem, '(?i)(sample|task|problem|id|[pq])?[-_ ]?\d+') AS bare,
-        coalesce(dataset, run, file) AS scope
+        coalesce(dataset, run, file) AS scope,
+        -- Benchmarks reuse each other's levels and numbers. Only a harness's own format says which it is.
+        coalesce(dataset, nullif(regexp_extract(format, '^(popcorn|kernelbench)', 1), ''), run, file) AS benchmark
     FROM transcripts
     LEFT JOIN contents USING (reference_id)
     LEFT JOIN (
@@ -30,7 +32,7 @@ WITH contents AS (
             min(content) OVER same, NULL)) AS content
     ) FROM logged WINDOW same AS (PARTITION BY label, scope, name)
 ), labelled AS (
-    SELECT transcript_id, name, content, CASE
+    SELECT transcript_id, name, content, benchmark, CASE
         -- A log that gives no level takes the label under which other logs have its reference.
         WHEN level IS NULL AND content IS NOT NULL
             AND min(label) FILTER (level IS NOT NULL) OVER same = max(label) FILTER (level IS NOT NULL) OVER same
@@ -41,20 +43,24 @@ WITH contents AS (
         ELSE label
     END AS label
     FROM within_runs WINDOW same AS (PARTITION BY content)
+), named AS (
+    -- A log with a name takes its reference from the others with that label and name, where they all agree.
+    SELECT * REPLACE (
+        coalesce(content, if(name IS NOT NULL AND min(content) OVER same = max(content) OVER same,
+            min(content) OVER same, NULL)) AS content
+    ) FROM labelled WINDOW same AS (PARTITION BY label, name)
 ), identified AS (
-    -- What a log leaves out is taken from the others with its label, where they all agree.
+    -- A label alone says that two logs share a problem only within one benchmark.
     SELECT transcript_id, label, coalesce(
         content,
-        if(min(content) OVER named = max(content) OVER named, min(content) OVER named, NULL),
         CASE
-            WHEN name IS NOT NULL AND min(name) OVER labelled <> max(name) OVER labelled THEN name
-            WHEN min(content) OVER labelled = max(content) OVER labelled THEN min(content) OVER labelled
-            WHEN min(name) OVER labelled = max(name) OVER labelled THEN min(name) OVER labelled
+            WHEN min(name) OVER same <> max(name) OVER same THEN name
+            WHEN min(content) OVER same = max(content) OVER same THEN min(content) OVER same
+            ELSE min(name) OVER same
         END,
         'unknown'
     ) AS identity
-    FROM labelled
-    WINDOW labelled AS (PARTITION BY label), named AS (PARTITION BY label, name)
+    FROM named WINDOW same AS (PARTITION BY label, benchmark)
 )
 SELECT
     transcript_id,
