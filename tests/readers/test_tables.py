@@ -13,6 +13,7 @@ from tests.logs import REFERENCE, UNDEFINED, kernel, submission
 from traceminer import TraceminerError
 from traceminer.core.files import split_files
 from traceminer.core.model import Transcript
+from traceminer.diagnose import classify
 from traceminer.readers import load_readers, read_file
 from traceminer.readers.logfile import Notice
 from traceminer.readers.tables import files
@@ -214,3 +215,26 @@ def test_backups_summaries_and_exports_are_not_more_samples(db, tmp_path):
     db.export_tables(folder / "tables")
     assert db.ingest(folder).transcripts == 4
     assert not [skip for skip in db.ingest(folder).skipped if skip.kind == "file"]
+
+
+def test_turns_that_are_fields_take_the_error_beside_their_verdict(tmp_path):
+    def row(ran, error):
+        before, after = {"call_ok": ran, "exe_ok": False, "error": error}, {"exe_ok": True}
+        return {"task_id": "a", "before": before, "after": after, "old": BAD, "new": GOOD}
+
+    rows = [row(False, UNDEFINED), row(True, "/t/a.py:2: UserWarning: No module named 'numpy'")]
+    found, _ = read(tmp_path, rows, kernel="old,new", correct="before.exe_ok,after.exe_ok")
+    failures = [classify(transcript.calls[0].result) for transcript in found]
+    assert [failure.category for failure in failures] == ["compile_error", "wrong_values"]
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"error": "INCORRECT_NUMERICAL", "detail": {"max_absolute_error": 3.5}},
+        {"per_workload": [{"status": "INCORRECT_NUMERICAL", "detail": "max_abs_error=3.5"}]},
+    ],
+)
+def test_the_size_of_a_mismatch_is_kept(tmp_path, details):
+    (found,), _ = read(tmp_path, [{"problem_id": 1, "code": BAD, "correct": False, **details}])
+    assert "off by up to 3.5" in classify(found.calls[0].result).explanation

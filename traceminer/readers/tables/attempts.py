@@ -31,6 +31,7 @@ _OF_A_WORKLOAD = {
     "label": Expression("axes | shape | spec | name | uuid | index"),
     "ok": Expression("correct | correctness | passed | status"),
     "error": Expression("error | status"),
+    "detail": Expression("detail | log"),
     "runtime": Expression("latency_ms | runtime_ms"),
     "reference": Expression("reference_latency_ms | ref_runtime_ms | baseline_latency_ms"),
 }
@@ -56,6 +57,10 @@ def attempt(fields: Expressions, row: Row, log: LogFile) -> ToolCall | None:
         compiled = False if compiled is None and "compil" in said.lower() else compiled
     if ok is False and not errors and (feedback := value_of(fields, "feedback", row)):
         errors["error"] = feedback
+    if ok is False and contents.verdict_of(value_of(fields, "ran", row)):
+        errors["verdict"] = "it ran, and its output is incorrect"
+    if ok is False and (largest := value_of(fields, "max_error", row)):
+        errors["max_absolute_error"] = largest
     call = evaluation_call({"compiled": compiled, "correctness": ok, "metadata": errors}, code)
     if workloads := as_dicts(unpacked(value_of(fields, "workloads", row))):
         sized = workloads_call([_workload(n, Row(w)) for n, w in enumerate(workloads)], code)
@@ -159,7 +164,7 @@ def _workload(position: int, row: Row) -> WorkloadResult:
         as_text(label) or str(position),
         contents.verdict_of(found["ok"]),
         status=error if is_status else "",
-        output="" if is_status else error,
+        output=text_of(found["detail"]) if is_status else error,
         runtime_ms=positive(found["runtime"]),
         ref_runtime_ms=positive(found["reference"]),
     )

@@ -45,6 +45,8 @@ OF_AN_ATTEMPT = {
     "correct": "correct correctness is_correct passed pass all_passed tests_passed exe_ok"
     " / outcome verdict / status result / success ok / reward",
     "compiled": "compiled compiles compile_ok compile_success compilation_success",
+    "ran": "call_ok run_ok ran",
+    "max_error": "max_absolute_error max_abs_error max_abs_err max_abs_diff",
     "error": "error errors error_message error_msg stderr traceback compilation_error"
     " compile_error runtime_error correctness_issue cuda_error other_error failure_reason log",
     "workloads": "per_workload workloads",

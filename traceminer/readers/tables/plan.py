@@ -77,6 +77,8 @@ def make_plan(records: Sequence[Row], given: Fields) -> Plan:
     if "kernel_file" in given and "kernel" in unmapped:
         unmapped.remove("kernel")
     missing = _apply(plan, given, rows, turns)
+    for step in plan.steps:
+        _complete_beside_verdict(step, rows, unmapped)
     if not plan.steps:
         doubts |= _complete(plan.row, columns, unmapped)
         found = _complete(plan.turn, Columns.of([turn.fields for turn in turns]), unmapped)
@@ -110,6 +112,16 @@ def _complete(known: Expressions, columns: Columns, wanted: list[str]) -> Doubts
     found = recognise(columns, wanted)
     known.update((meaning, Expression(text)) for meaning, text in found.fields.items())
     return found.doubts
+
+
+def _complete_beside_verdict(step: Expressions, rows: Sequence[Row], wanted: list[str]) -> None:
+    """Add the usual names from the record that holds a turn's verdict, as in `before.error`."""
+    paths = step["correct"].paths if "correct" in step else []
+    if holder := paths[0][:-1] if paths else None:
+        records = [part.fields for row in rows for part in descend(row, holder)]
+        for meaning, text in recognise(Columns.of(records), wanted).fields.items():
+            inside = (".".join((*holder, path)) for path in text.split(" | "))
+            step[meaning] = Expression(" | ".join(inside))
 
 
 def _use_keys(plan: Plan, rows: Sequence[Row], given: Fields) -> None:

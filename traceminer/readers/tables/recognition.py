@@ -51,6 +51,7 @@ _FITS: dict[str, Callable[[Any], bool]] = {
     "kernel": lambda value: contents.is_gpu_code(value) and not contents.is_reference(value),
     "correct": contents.is_verdict,
     "compiled": contents.is_verdict,
+    "ran": contents.is_verdict,
     "reference": lambda value: isinstance(value, str) and "\n" in value,
     "messages": lambda value: bool(contents.messages_in(value)),
     "error": lambda value: isinstance(value, str | list),
