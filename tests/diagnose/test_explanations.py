@@ -18,6 +18,16 @@ RE_RAISED = (
     f"During handling of the above exception, another exception occurred:\n\n"
     f"{FRAME.format('k.py')}KeyError: 'tile'"
 )
+INVALID = "ValidationError: 1 validation error for Solution\nspec\n  Value error, no such language [type=value_error]"
+WRAPPED = (
+    '/tmp/build/of/the/solution/kernel.cu(9): error: namespace "at::cuda" has no \n'
+    'member "getCurrentCUDAStream"\n    auto s = at::cuda::getCurrentCUDAStream();\n       ^\n'
+) * 3
+
+
+def workloads(*statuses):
+    lines = (f"workload {index}: {status}" for index, status in enumerate(statuses))
+    return "\n".join([f"evaluate FAILED on {len(statuses)} of 3 workloads.", *lines])
 
 
 @pytest.mark.parametrize(
@@ -47,7 +57,19 @@ RE_RAISED = (
         (RE_RAISED, "missing_key", "agent", "'tile'"),
         (FRAME.format("/v/triton/compiler/compiler.py"), "traceback_cut", "agent", "Triton"),
         ("a.py:2: UserWarning: no NumPy\n  cpu = f(error)", "no_diagnostic", "unknown", "no message"),
-        ("Compilation failed: No evaluation results", "no_result", "unknown", "never judged"),
+        ("error: /t/a.py:2: UserWarning: No module named 'numpy'\n  cpu = f()", "no_diagnostic", "unknown", "no message"),
+        ("evaluate FAILED.\n" + FRAME.format("/v/triton/compiler/compiler.py"), "traceback_cut", "agent", "Triton"),
+        ("error: the evaluator returned None", "no_result", "unknown", "never judged"),
+        ("Compilation failed: No evaluation results", "never_run", "environment", "before it ran"),
+        ("error: please contact support@modal.com (Error code: A1)", "service_error", "environment", "A1"),
+        ("TIMEOUT: Worker failed to start within 30 seconds", "worker_failed", "harness", "30 seconds"),
+        (workloads("INCORRECT_NUMERICAL"), "some_workloads_pass", "agent", "1 of 3 workloads"),
+        (workloads(*["INCORRECT_NUMERICAL"] * 3), None, "agent", "all 3 workloads"),
+        (workloads("RUNTIME_ERROR", "INVALID_REFERENCE", "NO_TRACE"), "no_diagnostic", "agent", "3 of 3"),
+        (workloads("INVALID_REFERENCE", "RUNTIME_ERROR"), "reference_raised", "harness", "workload 0"),
+        (workloads("NO_TRACE"), "no_result", "unknown", "workload 0"),
+        (INVALID, "invalid_solution", "agent", '"no such language"'),
+        (WRAPPED, "missing_include", "agent", "<ATen/cuda/CUDAContext.h> (in `auto s ="),
         ("workspace billing cycle spend limit reached", "compute_quota", "environment", "limit"),
         (f"other_error: error: {FLOAT_INDICES}", "inputs_cast", "harness", "cast"),
     ],

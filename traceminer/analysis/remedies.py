@@ -22,6 +22,8 @@ _PROMPT_LINES = {
     "declarations.": "cuda_in_host_code",
     "Either pass `functions` to load_inline or write a PYBIND11_MODULE, never both.":
         "duplicate_module",
+    "Write the solution's JSON exactly to the task's schema, in either C++ or Python.":
+        "invalid_solution",
     "Bind the entry point under exactly the name that the task gives.": "entry_not_exported",
     "Use only functions and headers that exist in the installed torch, CUDA and Triton; do not "
     "guess names.": "no_such_member header_not_found missing_module",
@@ -59,7 +61,7 @@ _PROMPT_LINES = {
     "Save Triton kernels to a file before running them; they do not work in `python -c`.":
         "triton_inline",
     "Handle borders, padding and the last partial block exactly as the reference does.":
-        "localized_difference",
+        "localized_difference some_workloads_pass",
     "Before writing the kernel, list each operation of the reference with its axes and constants, "
     "and compare with the reference on a small input before you submit.": "wrong_values",
     "Initialise every output and accumulator, and synchronise threads that share memory.":
@@ -93,7 +95,7 @@ _HARNESS_CHANGES = {
     "Evaluate each kernel in a new process, with a build folder of its own.":
         "poisoned_context lock_contention",
     "Find out why evaluations return nothing, log the reason, and evaluate these kernels again.":
-        "no_result worker_failed kernel_not_found",
+        "no_result never_run service_error worker_failed kernel_not_found",
     "Raise the evaluation service's quota, and evaluate these kernels again.": "compute_quota",
     "Write each Triton source to a file and import it, in place of exec().": "source_unavailable",
     "Build for the GPU that runs the kernel (TORCH_CUDA_ARCH_LIST).": "wrong_architecture",

@@ -69,6 +69,7 @@ CAUSES: dict[str, dict[str, str]] = {
     "load_error": {
         "missing_module": "An import names something that is not installed or does not exist.",
         "load_inline_arguments": "`load_inline` was called wrongly.",
+        "invalid_solution": "The harness refused the solution's specification.",
         "constructor_signature": "A constructor does not take the arguments that it was given.",
         "library_not_found": "A shared library that the extension needs is missing.",
         "library_not_loaded": "The extension did not load, and the log leaves out the reason.",
@@ -142,6 +143,7 @@ CAUSES: dict[str, dict[str, str]] = {
         "Rounding, TF32 in the reference or an approximation can do that, so the blame is unknown.",
         "huge_difference": "The largest error is over 1e15, as from unwritten memory.",
         "some_trials_pass": "Some trials match and others do not.",
+        "some_workloads_pass": "It matches at some of the problem's sizes and not at others.",
         "uniform_difference": "The mean error is within 2% of the largest.",
         "widespread_difference": "The mean error is at least a twentieth of the largest, or at "
         "least a tenth of the elements differ.",
@@ -192,6 +194,8 @@ CAUSES: dict[str, dict[str, str]] = {
         "no_result": "The evaluation returned no result, so the kernel was never judged. "
         "KernelBench does that for "
         'any build error that holds "lock", as `blockIdx` does, so the blame is unknown.',
+        "never_run": "The harness ran no workload: its reference or its GPU worker failed first.",
+        "service_error": "The service that runs evaluations had an internal error.",
         "worker_failed": "The harness's own worker failed.",
         "poisoned_context": "A CUDA fault from an earlier call surfaced in a mere build.",
         "source_unavailable": "The harness ran Triton source without a file.",

@@ -145,7 +145,20 @@ _SENTENCES: dict[str, tuple[tuple[str, str], ...]] = {
             "reference or the kernel took the time",
         ),
     ),
-    "no_result": (("", "The evaluation returned no result, so the kernel was never judged"),),
+    "no_result": (
+        (
+            r"workload (.+): NO_TRACE",
+            "The evaluation ended with no result for workload {0}, and the log does not say why",
+        ),
+        ("", "The evaluation returned no result, so the kernel was never judged"),
+    ),
+    "never_run": (
+        (
+            "",
+            "The harness returned no result for any workload, not even a build error or a crash, "
+            "so it failed before it ran the kernel, which may be right",
+        ),
+    ),
     "no_diagnostic": (
         (
             rf"Error building extension {_NAME}",

@@ -11,7 +11,12 @@ from functools import lru_cache
 from traceminer.core.errors import rules as builtin
 from traceminer.core.errors.explanations import explain
 from traceminer.core.errors.memory import explain_memory
-from traceminer.core.errors.mismatches import explain_shape, explain_values, largest_difference
+from traceminer.core.errors.mismatches import (
+    explain_shape,
+    explain_values,
+    failed_workloads,
+    largest_difference,
+)
 from traceminer.core.errors.origin import (
     FLOAT_INDICES,
     escaped_evaluation,
@@ -40,6 +45,10 @@ _DENIED_BEFORE = re.compile(r"(?i)\b(?:no|without) $")
 _DENIED_AFTER = re.compile(
     r"(?im)\w*(?: values| detected| in (?:the )?output)?[\"']? ?[:=?] *"
     r"(?:(?:false|none|null)\b|(?:no|0) *(?:$|[,;)}|]))"
+)
+# Pydantic gives the field on the line under its heading, and then the reason.
+_VALIDATION = re.compile(
+    r"validation errors? for \w+\n.*\n(?:Value error, )?(.+?)(?: \[type=|\n|$)"
 )
 _TROUBLE = re.compile(
     r"(?i)error|fail|fatal|abort|exception|mismatch|incorrect|invalid|cannot|can't|denied|not found"
@@ -164,7 +173,8 @@ def _by_any_line(output: Output, built: bool | None) -> Classification:
     # "Correct: false" is true of a kernel that never built, too.
     if not unbuilt and (found := _scan(builtin.VERDICTS, details)):
         return found
-    if output.frames and not output.diagnostic and not any(map(_TROUBLE.search, details)):
+    troubles = (line for line in details if _TROUBLE.search(line) and not _BARE.fullmatch(line))
+    if output.frames and not output.diagnostic and not any(troubles):
         return _cut_traceback(output)
     said = output.diagnostic.line if output.diagnostic else _most_telling(details)
     if unbuilt and not said:
@@ -231,6 +241,14 @@ def _with_context(
     if found.cause == "wrong_arguments" and (name := _given_none(output)):
         said = f"Python passes None to the extension's `{name}`, whose signature takes no None."
         found = replace(found, cause="none_for_tensor", explanation=said)
+    if found.cause == "invalid_solution" and (
+        reason := _VALIDATION.search("\n".join(output.lines))
+    ):
+        evidence = f"{found.evidence}\n{reason[1]}"
+        said = explain(category, found.cause, reason[1])
+        return replace(found, evidence=evidence, message=reason[1], explanation=said)
+    if (category, found.cause) == ("runtime_exception", "no_diagnostic"):
+        return replace(found, explanation=_explain_silent_error(output))
     if category not in ("runtime_exception", "dtype_mismatch", "load_error"):
         return found
     if found.cause in _DELAYED:
@@ -247,6 +265,18 @@ def _with_context(
     if category == "runtime_exception" and not in_call and raised_before_forward(output, built):
         return replace(found, category="load_error")
     return found
+
+
+def _explain_silent_error(output: Output) -> str:
+    """A sentence for a kernel that raised, where the log does not hold the exception."""
+    where = ""
+    if counts := failed_workloads(output.lines):
+        failed, total = counts
+        where = f" (it failed {failed} of {total} workloads)"
+    return (
+        f"The kernel raised an error when it was run{where}, and the log left out the message, "
+        "which `traceminer verify` can recover."
+    )
 
 
 def _given_none(output: Output) -> str | None:

@@ -18,6 +18,7 @@ _LARGEST = re.compile(rf"(?i)\b(?:max(?:imum)?|greatest){_NUMBERS}")
 _MEAN = re.compile(rf"(?i)\b(?:avg|average|mean){_NUMBERS}")
 _TOLERANCE = re.compile(rf"(?i)\b(?:atol|tolerance)[\"']? ?[=:] ?({_NUMBER})")
 _TRIALS = re.compile(r"\((\d{1,6}) / (\d{1,6})\)(?: trials|$)", re.MULTILINE)
+_WORKLOADS = re.compile(r"FAILED on (\d{1,6}) of (\d{1,6}) workloads")
 _ELEMENTS = re.compile(r"Mismatched elements: (\d{1,15}) / ([1-9]\d{0,14})")
 _SHAPE = r":? (?:shape )?(?:torch\.Size\()?[\[(]((?:\d{1,15}(?:, ?|(?=[\])]))){0,12})[\])]"
 _EXPECTED_SHAPE = re.compile(rf"(?i)\b(?:expected|reference){_SHAPE}")
@@ -47,6 +48,12 @@ def _reported(pattern: re.Pattern[str], lines: Sequence[str]) -> list[Difference
     ]
 
 
+def failed_workloads(lines: Sequence[str]) -> tuple[int, int] | None:
+    """How many workloads failed, and of how many, if the problem has several."""
+    found = _WORKLOADS.search(lines[0]) if lines else None
+    return (int(found[1]), int(found[2])) if found and int(found[2]) > 1 else None
+
+
 def explain_values(
     lines: Sequence[str], largest: float | None, tolerance: float | None
 ) -> tuple[str | None, str]:
@@ -70,12 +77,19 @@ def explain_values(
             f"The output matches in {trials[1]} of {trials[2]} trials{error}, so the fault depends "
             "on the input values or on timing."
         )
+    failed, workloads = failed_workloads(lines) or (0, 0)
+    if failed < workloads:
+        return "some_workloads_pass", (
+            f"The kernel fails on {failed} of {workloads} workloads{error}, so the fault depends "
+            "on their sizes or values."
+        )
     if elements := _ELEMENTS.search(text):
         wrong, total = int(elements[1]), int(elements[2])
         cause = "localized_difference" if wrong < total / 10 else "widespread_difference"
         return cause, f"{wrong:,} of the output's {total:,} elements are wrong{error}."
     if not largest:
-        return None, "The kernel ran and its output is wrong, but the log does not say by how much."
+        said = f"fails on all {workloads} workloads" if workloads else "its output is wrong"
+        return None, f"The kernel ran and {said}, but the log does not say by how much."
     means = [found.largest for found in _reported(_MEAN, lines)]  # one for each trial
     if any(means) and all(mean <= largest for mean in means):
         return _by_spread(largest, min(means), max(means))

@@ -13,10 +13,14 @@ NO_TRITON_REASON = "Triton gave no reason for failing at"
 # Every later pattern sees bounded lines, and few of them, so time is linear in the output.
 _LINE_LIMIT = 1000
 _EDGE_LINES = 600
+_CONSOLE_WIDTH = 80  # at which Rich wraps what it prints to a pipe
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
 _TELLING = ("rror", "ERROR", "fatal", "undefined ", "multiple def", "FAIL", "mismatch", "Exception")
-_RANK = re.compile(r"^(?:\[(?:rank|default)\d+\]: ?|E(?: {3}|$)|std(?:err|out)(?: tail)?: ?)+")
+_PREFIX = re.compile(
+    r"^(?:\[(?:rank|default)\d+\]: ?|E(?: {3}|$)|std(?:err|out)(?: tail)?: ?"
+    r"|[\w.]{1,40}: (?=\S+:\d+: \w*Warning: ))+"  # a field such as `error` may hold all of stderr
+)
 _NOISE = re.compile(
     r"\[\d+/\d+\] |\d* *\| |[~^ ]+$|In file included from|\[W\d|CUDA kernel errors might"
     r"|For debugging consider|Compile with `TORCH_USE|Search for `cuda|Advisory warnings"
@@ -50,6 +54,7 @@ _KEY = r"((?:compilation|runtime|cuda|other)_error|error|correctness_issue)"
 _FIELD = re.compile(rf"[\"']?{_KEY}[\"']?[:=] ?(.+)")
 _NESTED_FIELD = re.compile(rf"""["']{_KEY}["']: ("[^"]+"|'[^']+')""")  # in a printed dict
 _ERROR_NAME = re.compile(r"\w*error_name[\"']?[:=] ?[\"']?([\w.]+)")
+_NOT_RUN = re.compile(r"workload .*: (?:INVALID_REFERENCE|NO_TRACE)")
 # These say only that something further in went wrong.
 _WRAPPER = re.compile(
     r"CalledProcessError|ChildFailedError|ProcessRaisedException|SystemExit|BackendCompilerFailed"
@@ -79,6 +84,8 @@ class Output:
 
 def parse_output(text: str) -> Output:
     raw = _without_test_source(_split(text))
+    if "RUNTIME_ERROR" in text:
+        raw = _without_aftermath(raw)
     lines: list[str] = []
     frames: list[str] = []
     frame_indent: int | None = None
@@ -113,7 +120,7 @@ def _is_echo(stripped: str, indent: int, frame_indent: int) -> bool:
 
 
 def _split(text: str) -> list[str]:
-    """The output's lines, without colours and rank prefixes.
+    """The output's lines, without colours and prefixes such as a rank.
 
     From the middle of a long output, only lines that look like errors are kept.
     """
@@ -122,11 +129,28 @@ def _split(text: str) -> list[str]:
     if text.count("\\n") > text.count("\n"):  # the output was printed as JSON or as a repr
         text = text.replace("\\n", "\n").replace('\\"', '"').replace("\\'", "'")
     lines = text.replace("\xa0", " ").splitlines()
+    if text.count(" \n") > 2 and sum(len(line) > _CONSOLE_WIDTH for line in lines) < 2:
+        lines = _unwrapped(lines)
     if len(lines) > 3 * _EDGE_LINES:
         middle = lines[_EDGE_LINES:-_EDGE_LINES]
         telling = [line for line in middle if line and _is_telling(line)]
         lines = lines[:_EDGE_LINES] + telling[:_EDGE_LINES] + lines[-_EDGE_LINES:]
-    return [_RANK.sub("", _shorten(line)) for line in lines]
+    return [_PREFIX.sub("", _shorten(line)) for line in lines]
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Join lines that a console broke: full ones, and nearly full ones that end in a space."""
+    joined: list[list[str]] = []
+    for above, line in pairwise(["", *lines]):
+        word = line.partition(" ")[0]
+        is_full = len(above) == _CONSOLE_WIDTH
+        broken = is_full or (above.endswith(" ") and len(above + word) > _CONSOLE_WIDTH)
+        if word and broken and not _NOISE.match(line):
+            cut_in_word = " " not in above
+            joined[-1].append(line if cut_in_word or above.endswith(" ") else f" {line}")
+        else:
+            joined.append([line])
+    return ["".join(parts) for parts in joined]
 
 
 def _without_test_source(raw: list[str]) -> list[str]:
@@ -142,6 +166,16 @@ def _without_test_source(raw: list[str]) -> list[str]:
             listed_from = None
         kept.append(line)
     return kept
+
+
+def _without_aftermath(raw: list[str]) -> list[str]:
+    """Drop the workloads that could not run after one had raised.
+
+    They share a process, so a kernel's fault on the GPU can fail the later references too.
+    """
+    raised = (at for at, line in enumerate(raw) if line.endswith(": RUNTIME_ERROR"))
+    start = next(raised, len(raw))
+    return raw[:start] + [line for line in raw[start:] if not _NOT_RUN.fullmatch(line)]
 
 
 def _is_telling(line: str) -> bool:

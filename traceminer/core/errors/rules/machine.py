@@ -69,6 +69,15 @@ RULES = (
         r"|The task needs several GPUs",
     ),
     _rule("no_result", r"Future was None - evaluation did not complete"),  # KernelBench on Modal
+    # FlashInfer-Bench records a result even for a kernel that does not build, crashes or hangs. It
+    # has none only if it could not run the reference, which it does before it looks at the kernel.
+    _rule(
+        "never_run",
+        r"No evaluation results|No traces returned from benchmark|No healthy workers available",
+    ),
+    _rule(
+        "service_error", r"contact support@modal\.com|modal\.exception\.Internal(?:Error|Failure)"
+    ),
     _rule("no_network", r"Network is unreachable|failure in name resolution"),
     _rule("hardware_fault", r"uncorrectable (?:ECC|NVLink) error|fallen off the bus|GPU is lost"),
     _rule(
@@ -91,7 +100,7 @@ RULES = (
         "no_result",
         r"(?:eval|evaluator|evaluation|eval_kernel_against_ref) returned None|NoneEvalResult"
         r"|'NoneType' object has no attribute 'metadata'"
-        r"|persistent build/lock contention|No evaluation results",
+        r"|persistent build/lock contention|\bNO_TRACE\b",
         "unknown",
     ),
     _rule(
@@ -104,7 +113,8 @@ RULES = (
     ),
     _rule(
         "worker_failed",
-        r"eval server did not respond|enqueue error|init_process_group failed|EADDRINUSE"
+        r"Worker failed to start"
+        r"|eval server did not respond|enqueue error|init_process_group failed|EADDRINUSE"
         r"|[Aa]ddress already in use|could not parse (?:worker JSON|torchrun result)"
         r"|worker returned no per_rank|missing ranks=|cannot pickle '\w+' object"
         r"|backend requires (?:AMD|NVIDIA) GPU|Unable to serialize unknown type"

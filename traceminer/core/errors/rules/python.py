@@ -52,6 +52,7 @@ RULES = (
         "load_inline_arguments",
         r"\bload(?:_inline)?\(\) (?:missing|got|takes)|Expected 'functions' to be",
     ),
+    Rule("load_error", "invalid_solution", r"\d+ validation errors? for (?:Solution|BuildSpec)\b"),
     Rule("load_error", "constructor_signature", r"__init__\(\) (?:missing|got|takes)"),
     Rule(
         "wrong_shape",
