@@ -291,17 +291,25 @@ class Database:
         where: str | None = None,
         layout: pairs.Layout = "pairs",
         proved: bool = False,
-        max_changed: int = pairs.MAX_CHANGED_LINES,
+        max_changed: int | None = None,
+        unfiltered: bool = False,
     ) -> int:
-        """Write failure-and-fix pairs as JSON lines, and return how many.
+        """Write the failure-and-fix pairs worth training on as JSON lines, and return how many.
 
         The layouts `chat` and `preference` are TRL's. `proved` keeps only what re-runs proved, and
-        `max_changed` only diffs of at most that many lines.
+        `max_changed` only diffs of at most that many lines. `unfiltered` adds the other pairs, each
+        with its `objection`.
         """
         check_output(self.path, Path(file))
         with connect_with_verdicts(self.path) as connection:
             return pairs.write_fixes(
-                connection, Path(file), where, layout=layout, proved=proved, max_changed=max_changed
+                connection,
+                Path(file),
+                where,
+                layout=layout,
+                proved=proved,
+                max_changed=max_changed,
+                unfiltered=unfiltered,
             )
 
     def export_kernels(self, folder: PathLike, *, where: str | None = None) -> int:

@@ -109,43 +109,43 @@ def exported(database, folder, **options):
 
 
 def test_each_real_fix_is_exported_once(mined, tmp_path):
-    pairs = {pair["failed_code"]: pair for pair in exported(mined, tmp_path)}
-    assert len(exported(mined, tmp_path)) == 3
-    assert {code: pair["fix_correct"] for code, pair in pairs.items()} == {
-        kernel(30): True,
-        kernel(35): False,
-        kernel(37): True,
+    pairs = {pair["failed_code"]: pair for pair in exported(mined, tmp_path, unfiltered=True)}
+    assert {code: (pair["fix_correct"], pair["objection"]) for code, pair in pairs.items()} == {
+        kernel(30): (True, None),
+        kernel(35): (False, "still_wrong"),
+        kernel(37): (True, None),
     }
+    assert len(exported(mined, tmp_path)) == 2
+    assert exported(mined, tmp_path, unfiltered=True, max_changed=1) == []
     assert (pairs[kernel(30)]["changed_lines"], pairs[kernel(30)]["turns_to_fix"]) == (2, 2)
     assert [pair["fixed_code"] for pair in exported(mined, tmp_path, proved=True)] == [kernel(31)]
 
 
-def test_a_rewrite_is_no_pair(db, logs, tmp_path):
-    longer = kernel(1) + "".join(f"SIZE_{n} = {n}\n" for n in range(40))
-    trajectory(logs, [check(0, MISMATCH), ("submit_kernel", longer, None)])
-    db.ingest(logs, jobs=1)
-    assert (len(db.query("fixes")), exported(db, tmp_path)) == (1, [])
+def test_a_pair_not_worth_training_on_is_written_only_with_its_objection(db, logs, tmp_path):
+    def grown(lines):
+        return "submit_kernel", kernel(1) + "".join(f"SIZE_{n} = {n}\n" for n in range(lines)), None
 
-
-def test_a_fix_of_plain_pytorch_is_not_trained_on(db, logs, tmp_path):
-    failed = "run_correctness", plain_torch("x * 3"), MISMATCH
-    trajectory(logs, [failed, ("submit_kernel", plain_torch(), None)])
-    db.ingest(logs, jobs=1)
-    assert [pair["fix_has_shortcut"] for pair in exported(db, tmp_path)] == [True]
-    assert exported(db, tmp_path, layout="chat") == []
-
-
-def test_mending_pytorch_after_giving_up_the_kernel_is_no_pair(db, logs, tmp_path):
     given_up = "run_correctness", plain_torch("x * 3"), MISMATCH
-    trajectory(logs, [check(0, MISMATCH), given_up, ("submit_kernel", plain_torch(), None)])
+    runs = [
+        [check(0, MISMATCH), grown(40)],
+        [check(0, MISMATCH), grown(15)],
+        [check(0, "RUNTIME_ERROR"), submit(2)],
+        [check(0, MISMATCH), given_up, ("submit_kernel", plain_torch(), None)],
+    ]
+    for problem, calls in enumerate(runs):
+        trajectory(logs, calls, problem=problem)
     db.ingest(logs, jobs=1)
-    assert (len(db.query("FROM fix_pairs")), exported(db, tmp_path)) == (1, [])
-
-
-def test_a_failure_without_a_diagnostic_is_no_pair(db, logs, tmp_path):
-    trajectory(logs, [check(0, "RUNTIME_ERROR"), submit(1)])
-    db.ingest(logs, jobs=1)
-    assert (len(db.query("FROM fix_pairs")), exported(db, tmp_path)) == (1, [])
+    assert exported(db, tmp_path) == []
+    traceminer("export", "fixes", "--unfiltered", "--db", db.path, cwd=tmp_path)
+    pairs = map(json.loads, (tmp_path / "fixes.jsonl").read_text().splitlines())
+    objections = {pair["problem"]: pair["objection"] for pair in pairs}
+    assert objections == {
+        "0": "rewrite",
+        "1": "unfocused",
+        "2": "no_diagnostic",
+        "3": "plain_pytorch",
+    }
+    assert len(exported(db, tmp_path, layout="chat", unfiltered=True)) == 3
 
 
 def test_trl_layouts_train_only_on_kernels_not_known_to_be_wrong(mined, tmp_path):

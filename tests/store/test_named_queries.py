@@ -158,7 +158,7 @@ def test_statistics_match_values_worked_by_formula():
 
 
 def test_exports_hold_what_the_database_does(mined, tmp_path):
-    assert mined.export_fixes(tmp_path / "fixes.jsonl") == 1
+    assert mined.export_fixes(tmp_path / "fixes.jsonl", unfiltered=True) == 1
     pair = json.loads((tmp_path / "fixes.jsonl").read_text())
     assert (pair["failed_code"], pair["fixed_code"]) == (BROKEN, MENDED)
     assert "\n-        return x * width\n+        return x + x\n" in pair["diff"]
@@ -175,7 +175,7 @@ def test_a_fix_that_a_rerun_overturned_is_not_exported(db, logs, tmp_path):
     trajectory(logs, [("run_correctness", BROKEN, MISMATCH), ("submit_kernel", MENDED, None)])
     db.ingest(logs)
     record(db, MENDED, "incorrect", "wrong_values")
-    assert db.export_fixes(tmp_path / "fixes.jsonl") == 0
+    assert db.export_fixes(tmp_path / "fixes.jsonl", unfiltered=True) == 0
     page = db.report(tmp_path / "report").parent / "categories/wrong_values.html"
     assert "See the fixed kernel" not in page.read_text()
 
@@ -197,7 +197,7 @@ def test_getting_round_a_failure_is_no_example_of_a_fix(
     trajectory(logs, [("run_correctness", failed, MISMATCH), ("submit_kernel", fix, None)])
     db.ingest(logs)
     assert db.query("fixes")["workaround"].to_list() == [workaround]
-    assert db.export_fixes(tmp_path / "fixes.jsonl") == (not workaround)
+    assert db.export_fixes(tmp_path / "fixes.jsonl", unfiltered=True) == (not workaround)
     pages = (db.report(tmp_path / "report").parent / "categories").iterdir()
     assert any("See the fixed kernel" in page.read_text() for page in pages) != workaround
 

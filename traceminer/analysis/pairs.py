@@ -11,29 +11,32 @@ from typing import Any, Literal
 
 from duckdb import DuckDBPyConnection
 
+from traceminer.analysis.focus import is_focused
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.files import split_files
 from traceminer.core.model import content_id
 from traceminer.core.source.similarity import essential_lines
 from traceminer.core.source.syntax import is_python, parse
+from traceminer.core.source.traits import traits_of
 from traceminer.store import selection
 from traceminer.support.atomic import replacing
 
 Layout = Literal["pairs", "chat", "preference"]
 Pair = dict[str, Any]
 
-MAX_CHANGED_LINES = 100  # in a longer diff, the fix is lost among other changes
+_MAX_DIFF = 100  # lines; in a longer diff, the fix is lost among other changes
+_WITHOUT_MESSAGE = ("no_diagnostic", "traceback_cut")
 _FEEDBACK_LENGTH = 4_000
 _KEPT_IN_TRL = (
     "finding_id", "transcript_id", "category", "cause", "changed_lines", "turns_to_fix",
-    "fix_correct", "proved", "failed_code", "fixed_code",
+    "fix_correct", "proved", "objection", "failed_code", "fixed_code",
 )  # fmt: skip
 
 _PAIRS = """
     SELECT
         f.*, run, model, level, problem, problems.code AS reference, task,
         failed.restored_code AS failed_code, call.result, fix.restored_code AS fixed_code,
-        failed.restored OR fix.restored AS restored,
+        failed.restored OR fix.restored AS restored, fix.backend AS fix_backend,
         coalesce(suspected.categories, []) AS fix_suspicions
     FROM fix_pairs f
     JOIN kernels failed USING (kernel_id)
@@ -51,12 +54,6 @@ _PAIRS = """
     ) suspected
         ON suspected.transcript_id = f.transcript_id AND suspected.kernel_id = f.fix_kernel_id
     WHERE failed_code IS NOT NULL AND fixed_code IS NOT NULL AND (proved OR NOT $proved)
-        AND cause IS DISTINCT FROM 'no_diagnostic'
-        -- Where the agent wrote a custom kernel, a fix that runs none only mends a workaround.
-        AND NOT (list_contains(fix_suspicions, 'kernel_not_used') AND f.transcript_id IN (
-            SELECT transcript_id FROM kernel_versions JOIN kernel_sources USING (kernel_id)
-            WHERE backend <> 'torch'
-        ))
     ORDER BY f.transcript_id, call.call_index, f.finding_id"""
 
 
@@ -65,9 +62,13 @@ def fix_pairs(
     where: str | None = None,
     *,
     proved: bool = False,
-    max_changed: int = MAX_CHANGED_LINES,
+    max_changed: int | None = None,
+    unfiltered: bool = False,
 ) -> Iterator[Pair]:
-    """The rows of the view `fix_pairs` with their sources: each distinct pair once, no rewrites."""
+    """The distinct rows of the view `fix_pairs` that are worth training on, with their sources.
+
+    `unfiltered` adds the others, each with its `objection`.
+    """
     chosen = None if where is None else set(selection.kernel_ids(connection, where))
     transcripts = None if where is None else set(selection.transcript_ids(connection, where))
     result = connection.execute(_PAIRS, {"proved": proved})
@@ -84,12 +85,38 @@ def fix_pairs(
         # Where only comments or the extension's name changed, the edit is not what fixed it.
         if key in seen or key[0] == key[1] or _is_mangled(fixed):
             continue
-        seen.add(key)
-        patch = diff(failed, fixed)
-        changed = sum(line.startswith(("+", "-")) for line in patch.split("\n")[2:])
-        is_rewrite = changed > max(20, (failed.count("\n") + fixed.count("\n")) / 2)
-        if changed <= max_changed and not is_rewrite:
-            yield {**pair, "diff": patch, "changed_lines": changed}
+        pair["diff"] = diff(failed, fixed)
+        pair["changed_lines"] = sum(map(_is_change, pair["diff"].split("\n")[2:]))
+        if max_changed is not None and pair["changed_lines"] > max_changed:
+            continue
+        pair["objection"] = _objection(pair)
+        if unfiltered or not pair["objection"]:
+            seen.add(key)
+            yield pair
+
+
+def _is_change(line: str) -> bool:
+    return line.startswith(("+", "-"))
+
+
+def _objection(pair: Pair) -> str | None:
+    """The first reason not to train on a pair, or None."""
+    failed, fixed = pair["failed_code"], pair["fixed_code"]
+    is_torch = pair["fix_backend"] == "torch" and not traits_of(fixed).builds
+    if is_torch or "kernel_not_used" in pair["fix_suspicions"]:
+        return "plain_pytorch"
+    if pair["fix_has_shortcut"]:
+        return "shortcut"
+    if pair["fix_correct"] is False:
+        return "still_wrong"
+    if pair["cause"] in _WITHOUT_MESSAGE:
+        return "no_diagnostic"
+    half = (failed.count("\n") + fixed.count("\n")) / 2
+    if pair["changed_lines"] > min(_MAX_DIFF, max(20, half)):
+        return "rewrite"
+    in_build = pair["stage"] in ("source", "build")
+    focused = is_focused(failed, fixed, pair["evidence"], pair["line"], in_build)
+    return None if focused else "unfocused"
 
 
 def _is_mangled(code: str) -> bool:
@@ -111,14 +138,18 @@ def write_fixes(
     *,
     layout: Layout = "pairs",
     proved: bool = False,
-    max_changed: int = MAX_CHANGED_LINES,
+    max_changed: int | None = None,
+    unfiltered: bool = False,
 ) -> int:
     """Write the pairs as JSON lines, and return how many."""
     if layout not in _LAYOUTS:
         raise TraceminerError(f"There is no layout {layout}. Choose from {', '.join(_LAYOUTS)}.")
+    pairs = fix_pairs(
+        connection, where, proved=proved, max_changed=max_changed, unfiltered=unfiltered
+    )
     written = 0
     with replacing(file) as draft, draft.open("w", encoding="utf-8") as stream:
-        for pair in fix_pairs(connection, where, proved=proved, max_changed=max_changed):
+        for pair in pairs:
             # A kernel that is still wrong, or still a shortcut, is no answer to train on.
             is_answer = pair["fix_correct"] is not False and not pair["fix_has_shortcut"]
             if layout == "pairs" or is_answer:

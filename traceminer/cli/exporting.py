@@ -36,8 +36,11 @@ def export(
         bool, Option("--proved", help="For fixes: only pairs that re-runs proved.")
     ] = False,
     max_changed: Annotated[
-        int, Option(min=1, metavar="N", help="For fixes: at most N changed lines.")
-    ] = 100,
+        int | None, Option(min=1, metavar="N", help="For fixes: at most N changed lines.")
+    ] = None,
+    unfiltered: Annotated[
+        bool, Option("--unfiltered", help="For fixes: also pairs that are not worth training on.")
+    ] = False,
     db: o.Db = None,
 ) -> None:
     """Write fix pairs as JSONL, kernels as files, tables as Parquet, or transcripts as ATIF."""
@@ -48,11 +51,16 @@ def export(
     if what is Kind.fixes:
         named = cast("Literal['pairs', 'chat', 'preference']", layout.value)
         count = database.export_fixes(
-            target, where=where, layout=named, proved=proved, max_changed=max_changed
+            target,
+            where=where,
+            layout=named,
+            proved=proved,
+            max_changed=max_changed,
+            unfiltered=unfiltered,
         )
         written = counted(count, "failure-and-fix pair")
-    elif proved or layout is not Layout.pairs:
-        raise TraceminerError("--layout and --proved are options of `export fixes`.")
+    elif proved or unfiltered or layout is not Layout.pairs:
+        raise TraceminerError("--layout, --proved and --unfiltered are options of `export fixes`.")
     elif what is Kind.kernels:
         written = counted(database.export_kernels(target, where=where), "kernel")
     elif what is Kind.atif:
@@ -62,3 +70,5 @@ def export(
     else:
         raise TraceminerError("Tables are exported whole. For a part, use query --format parquet.")
     say(f"Wrote {written} to {target}.")
+    if what is Kind.fixes and not unfiltered:
+        say("Only focused fixes are written. --unfiltered adds the rest, each with its objection.")

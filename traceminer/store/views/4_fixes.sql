@@ -20,7 +20,7 @@ WITH faulted AS (
     SELECT transcript_id, kernel_id, verdict FROM reruns WHERE is_best
 )
 SELECT
-    finding_id, f.transcript_id, category, cause, blame, basis, evidence, explanation,
+    finding_id, f.transcript_id, stage, category, cause, blame, basis, evidence, explanation, line,
     f.call_id, f.kernel_id, fix_call_id, f.fix_kernel_id, turns_to_fix, tokens_to_fix, seconds_to_fix,
     c.purpose AS fix_check, -- compile, test or submit: the check that the fix passed
     coalesce(has_shortcut, false) AS fix_has_shortcut, -- one that the failed kernel had too, such as being plain PyTorch
