@@ -1,10 +1,13 @@
-// The search page. It loads an index of words when first used, and then only those chunks of the
-// transcripts' text that hold every word of the query. report/transcript/search.py writes both.
+// The search page. It loads an index when first used, and then only those chunks of the transcripts'
+// text that may hold the query. report/transcript/search.py and search_index.py write both.
 
 const HITS_A_STEP = 25; // transcripts
 const PASSAGES_A_HIT = 3;
 const CHUNKS_AHEAD = 4;
+const VOLUMES_KEPT = 16; // in memory, between searches
 const LONGEST_WORD = 64;
+const PAIR_REACH = 3;
+const BASE64_DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 const awaited = new Map();
 window.traceminerSearch = (name, content) => awaited.get(name)?.resolve(content);
@@ -26,10 +29,41 @@ function loadSearchFile(name) {
   return awaited.get(name).content;
 }
 
-// The names of the chunks in which each word of the query is part of some word.
-function likelyChunks({ chunks, groups }, query) {
-  let likely = chunks.map((_, number) => number);
-  for (const word of query.toLowerCase().match(/[a-z\d]+/g) ?? []) {
+const volumes = [];
+
+function loadVolume(number) {
+  const volume = volumes[number] ?? loadSearchFile(`index-${number}`);
+  if (number < VOLUMES_KEPT) volumes[number] = volume;
+  return volume;
+}
+
+function crc32(text) {
+  let sum = ~0;
+  for (const letter of text) {
+    sum ^= letter.charCodeAt(0);
+    for (let bit = 0; bit < 8; bit++) sum = (sum >>> 1) ^ (sum & 1 ? 0xedb88320 : 0);
+  }
+  return ~sum >>> 0;
+}
+
+// The checksum of each pair of adjacent words. The first word and the last may be parts of longer
+// ones, so they count only when they are long enough to fill their half of a pair.
+function pairChecksums(words) {
+  const whole = words.filter((word, at) => word.length >= PAIR_REACH || (at > 0 && at < words.length - 1));
+  return whole.slice(1).map((word, at) => crc32(whole[at].slice(-PAIR_REACH) + word.slice(0, PAIR_REACH)));
+}
+
+function mayHold(filter, checksum) {
+  const bit = checksum % (filter.length * 6);
+  return BASE64_DIGITS.indexOf(filter[Math.floor(bit / 6)]) & (32 >> bit % 6);
+}
+
+// The names of the volume's chunks that may hold each word of the query, and each pair of words.
+function likelyChunks({ chunks, filters, groups }, query) {
+  const folded = query.replace(/\s+/g, " ").replace(/[^\0-\x7f]/gu, "?").toLowerCase();
+  const pairs = pairChecksums(folded.split(" "));
+  let likely = [...chunks.keys()].filter((number) => pairs.every((pair) => mayHold(filters[number], pair)));
+  for (const word of folded.match(/[a-z\d]+/g) ?? []) {
     const holding = groups.filter(([words]) => words.includes(word)).map(([, numbers]) => numbers);
     if (word.length > LONGEST_WORD || holding.includes(null)) continue;
     const numbers = new Set(holding.flat());
@@ -38,33 +72,35 @@ function likelyChunks({ chunks, groups }, query) {
   return likely.map((number) => chunks[number]);
 }
 
-async function chunkText(name) {
+async function loadChunk(name) {
   const binary = atob(await loadSearchFile(name));
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).text();
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 // The transcripts of one chunk that match, each with its matching passages.
 function hitsIn(chunk, pattern, within) {
-  if (!pattern.test(chunk)) return [];
-  const [header, ...texts] = chunk.split("\0");
-  const [transcripts, passages] = JSON.parse(header);
+  const [transcripts, passages, lines] = chunk;
   const hits = transcripts.map(([page, title, context]) => ({ page, title, context, passages: [] }));
-  passages.forEach(([number, kind, anchor, label], index) => {
-    const found = (!within || kind === within) && pattern.exec(texts[index]);
+  passages.forEach(([number, kind, anchor, label, own]) => {
+    const found = (!within || kind === within) && pattern.exec(own.map((at) => lines[at]).join("\n"));
     if (found) hits[number].passages.push({ kind, anchor, label, found });
   });
   return hits.filter((hit) => hit.passages.length);
 }
 
-// Yields the hits of each likely chunk, and how many such chunks remain.
-async function* searchChunks(index, query, within) {
-  const [names, pattern] = [likelyChunks(index, query), phrasePattern(query)];
-  const loading = [];
-  while (names.length || loading.length) {
-    loading.push(...names.splice(0, CHUNKS_AHEAD - loading.length).map(chunkText));
-    yield [hitsIn(await loading.shift(), pattern, within), names.length + loading.length];
+// Yields the hits of each likely chunk, and about what share of the search then remains.
+async function* searchChunks(volumeCount, query, within) {
+  const pattern = phrasePattern(query);
+  for (let number = 0; number < volumeCount; number++) {
+    const names = likelyChunks(await loadVolume(number), query);
+    const [likely, loading] = [names.length, []];
+    while (names.length || loading.length) {
+      loading.push(...names.splice(0, CHUNKS_AHEAD - loading.length).map(loadChunk));
+      const hits = hitsIn(await loading.shift(), pattern, within);
+      yield [hits, (volumeCount - 1 - number + (names.length + loading.length) / likely) / volumeCount];
+    }
   }
 }
 
@@ -91,7 +127,6 @@ function drawHit({ page, title, context, passages }, query) {
 
 function startSearch(page) {
   const [form, status, list, more] = ["form", "#count", ".hits", "[data-more]"].map((name) => page.querySelector(name));
-  let index;
   let current;
 
   async function showMore(search) {
@@ -99,13 +134,12 @@ function startSearch(page) {
     more.hidden = true;
     page.ariaBusy = "true";
     try {
-      index ??= loadSearchFile("index").then(JSON.parse);
-      search.chunks ??= searchChunks(await index, search.query, search.within);
+      search.chunks ??= searchChunks(+page.dataset.volumes, search.query, search.within);
       while (list.children.length < wanted && (search.waiting.length || search.left)) {
         if (!search.waiting.length) [search.waiting, search.left] = (await search.chunks.next()).value ?? [[], 0];
         if (search !== current) return;
         list.append(...search.waiting.splice(0, wanted - list.children.length).map((hit) => drawHit(hit, search.query)));
-        status.textContent = `Searching: ${formatCount(list.children.length)} so far, ${formatCount(search.left)} files to go`;
+        status.textContent = `Searching: ${formatCount(list.children.length)} so far, ${Math.ceil(100 * search.left)}% to go`;
       }
       const count = list.children.length;
       more.hidden = !search.waiting.length && !search.left;

@@ -6,6 +6,7 @@ import zlib
 from selectolax.lexbor import LexborHTMLParser
 
 from traceminer.report import write_report
+from traceminer.report.folder import STAMP
 from traceminer.store.database import connect
 
 
@@ -23,14 +24,14 @@ def words(node):
 
 
 def files(folder):
-    """The content of every file, by its path inside `folder`."""
-    found = (path for path in folder.rglob("*") if path.is_file())
+    """The content of every file but the stamp, by its path inside `folder`."""
+    found = (path for path in folder.rglob("*") if path.is_file() and path.name != STAMP)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
 
 
 def searchable(folder):
     """The text that the search page reads, unpacked."""
-    chunks = (path for path in (folder / "search").iterdir() if path.stem != "index")
+    chunks = (path for path in (folder / "search").iterdir() if "index" not in path.stem)
     return [zlib.decompress(base64.b64decode(path.read_text().split('"')[-2])) for path in chunks]
 
 

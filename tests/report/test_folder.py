@@ -11,7 +11,7 @@ import pytest
 from tests.report import logs
 from tests.report.site import files, transcript_page, write
 from traceminer.core.exceptions import TraceminerError
-from traceminer.report.folder import MANIFEST, claimed
+from traceminer.report.folder import MANIFEST, opened
 from traceminer.report.transcript import batches, chunks, writing
 
 
@@ -98,8 +98,9 @@ def test_an_edited_manifest_cannot_remove_other_files(tmp_path):
     for path in kept:
         path.write_text("mine")
     (out / MANIFEST).write_text(f"../outside.html\n{kept[0]}\nnotes.txt\n")
-    with claimed(out, []):
-        assert all(path.exists() for path in kept)
+    with opened(out) as folder:
+        folder.remove_all_but(set())
+    assert all(path.exists() for path in kept)
 
 
 def test_damaged_and_missing_pages_are_repaired(database, report, out):
@@ -151,5 +152,5 @@ def test_a_killed_report_leaves_no_orphan_behind(database, tmp_path):
 
 
 def test_a_second_writer_is_told(database, tmp_path):
-    with claimed(tmp_path, []), pytest.raises(TraceminerError, match="Another report"):
+    with opened(tmp_path), pytest.raises(TraceminerError, match="Another report"):
         write(database, tmp_path)

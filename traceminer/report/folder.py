@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import os
 import re
 import sys
@@ -10,8 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from traceminer.core.exceptions import TraceminerError
-from traceminer.readers.files.walk import REPORT_MANIFEST as MANIFEST
 
+MANIFEST = ".traceminer-report"  # ingest passes over the files that it lists
+STAMP = ".traceminer-report.stamp"
 _PARTIAL = ".traceminer-report.partial"
 _HEADER = "# Files written by traceminer. The next report replaces or removes these and no others."
 _SUBFOLDERS = (
@@ -22,10 +24,11 @@ _OUR_NAME = re.compile(rf"(?:{'|'.join(_SUBFOLDERS)})/[\w-]+\.(?:html|css|js|svg
 
 
 class ReportFolder:
-    """Writes the files that `claimed` reserved, and counts them."""
+    """Writes the files that were reserved in the manifest, and counts them."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.listed = self._read_manifest()
         self.written = 0
         self.unchanged = 0
         self.removed = 0
@@ -36,26 +39,43 @@ class ReportFolder:
         else:
             self.unchanged += 1
 
-    def claim(self, names: set[str]) -> None:
-        """Reserve `names` in the manifest, and remove the earlier report's other files."""
-        earlier = self._listed()
-        self._refuse_foreign_files(names - earlier)
-        # A name is listed before its file exists and until it is gone, so a kill orphans nothing.
-        self._list(earlier | names)
-        for name in earlier - names:
+    def write_parts(self, name: str, parts: Iterable[bytes]) -> None:
+        """Like `write`, for a file that may be too large to hold in memory."""
+        path, partial = self.root / name, self.root / _PARTIAL
+        with partial.open("xb") as file:
+            file.writelines(parts)
+        filecmp.clear_cache()
+        if path.exists() and filecmp.cmp(partial, path, shallow=False):
+            partial.unlink()
+            self.unchanged += 1
+        else:
+            partial.replace(path)
+            self.written += 1
+
+    def reserve(self, names: set[str]) -> None:
+        """List `names` in the manifest.
+
+        A name is listed before its file exists and until it is gone, so a kill orphans nothing.
+        """
+        self._refuse_foreign_files(names - self.listed)
+        for leftover in (STAMP, _PARTIAL):
+            (self.root / leftover).unlink(missing_ok=True)
+        self._list(self.listed | names)
+        for subfolder in _subfolders(names):
+            (self.root / subfolder).mkdir(exist_ok=True)
+
+    def remove_all_but(self, names: set[str]) -> None:
+        """Remove the other files that the manifest lists."""
+        for name in self.listed - names:
             with suppress(FileNotFoundError):
                 (self.root / name).unlink()
                 self.removed += 1
+        for subfolder in _subfolders(self.listed) - _subfolders(names):
+            with suppress(OSError):  # the user keeps something there
+                (self.root / subfolder).rmdir()
         self._list(names)
-        needed = {name.partition("/")[0] for name in names}
-        for subfolder in _SUBFOLDERS:
-            if subfolder in needed:
-                (self.root / subfolder).mkdir(exist_ok=True)
-            elif any(name.startswith(f"{subfolder}/") for name in earlier):
-                with suppress(OSError):  # the user keeps something there
-                    (self.root / subfolder).rmdir()
 
-    def _listed(self) -> set[str]:
+    def _read_manifest(self) -> set[str]:
         """The file names in the manifest, ignoring any that a report could not have written."""
         try:
             lines = (self.root / MANIFEST).read_text("utf-8", "replace").splitlines()
@@ -65,7 +85,10 @@ class ReportFolder:
 
     def _list(self, names: set[str]) -> None:
         """Rewrite the manifest to hold exactly `names`."""
-        self._replace(MANIFEST, "\n".join([_HEADER, *sorted(names), ""]).encode(), durable=True)
+        self._replace(
+            MANIFEST, "\n".join([_HEADER, STAMP, *sorted(names), ""]).encode(), durable=True
+        )
+        self.listed = set(names)
 
     def _refuse_foreign_files(self, new_names: set[str]) -> None:
         """Raise if one of these names belongs to a file that no report wrote."""
@@ -93,19 +116,20 @@ class ReportFolder:
         return True
 
 
+def _subfolders(names: set[str]) -> set[str]:
+    return {name.partition("/")[0] for name in names if "/" in name}
+
+
 @contextmanager
-def claimed(root: Path, names: Iterable[str]) -> Iterator[ReportFolder]:
-    """Reserve `names` in `root`, and remove what else an earlier report wrote there."""
+def opened(root: Path) -> Iterator[ReportFolder]:
+    """The folder `root`, made if need be, and locked against other reports."""
     if root.exists() and not root.is_dir():
         raise TraceminerError(f"{root} is a file. The report needs a folder; name one with --out.")
     try:
         root.mkdir(parents=True, exist_ok=True)
         with _locked(root):
-            (root / _PARTIAL).unlink(missing_ok=True)
             try:
-                folder = ReportFolder(root)
-                folder.claim(set(names))
-                yield folder
+                yield ReportFolder(root)
             finally:
                 (root / _PARTIAL).unlink(missing_ok=True)
     except OSError as error:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2 import FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from traceminer import __version__
@@ -15,6 +15,7 @@ from traceminer.analysis.stats import wilson
 from traceminer.core.model import content_id
 from traceminer.core.text import counted
 from traceminer.report import code, formats, links
+from traceminer.report.jinja import FastEnvironment, escape_content
 from traceminer.support.assets import asset_folder
 
 
@@ -42,16 +43,10 @@ def render(page: Page, site: Site) -> bytes:
     return template.render(page=page.data).encode("utf-8", "backslashreplace")
 
 
-class _Templates(Environment):
-    """Looks `a.b` up as an attribute only, and never as `a["b"]`, which is much faster."""
-
-    getattr = staticmethod(getattr)  # type: ignore[assignment]
-
-
 @lru_cache(maxsize=4)
-def _templates(site: Site, root: str) -> Environment:
+def _templates(site: Site, root: str) -> FastEnvironment:
     """The Jinja environment for pages whose relative path to the report's folder is `root`."""
-    templates = _Templates(
+    templates = FastEnvironment(
         loader=FileSystemLoader(asset_folder("reports") / "templates"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -89,7 +84,7 @@ def _templates(site: Site, root: str) -> Environment:
 def _compiled_templates() -> FileSystemBytecodeCache | None:
     """Jinja's cache in a private temporary folder. It saves a second, most of a small report."""
     try:
-        return FileSystemBytecodeCache(pattern=f"traceminer-{__version__}-%s.cache")
+        return FileSystemBytecodeCache(pattern=f"traceminer-{renderer_version()}-%s.cache")
     except (OSError, RuntimeError):
         return None
 
@@ -108,6 +103,7 @@ def assets() -> dict[str, str]:
     }
 
 
+@cache
 def renderer_version() -> str:
     """A hash of the code and templates that make the pages."""
     code_files = Path(__file__).parent.rglob("*.py")
@@ -117,7 +113,7 @@ def renderer_version() -> str:
 
 def _content(text: str) -> Markup:
     """Escape text for an element's content. Quotes stay, so never use it in an attribute."""
-    return Markup(text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
+    return str.__new__(Markup, escape_content(text))
 
 
 def _long_content(text: str) -> Markup:
@@ -129,6 +125,7 @@ def _long_content(text: str) -> Markup:
     )
 
 
+@lru_cache(maxsize=256)
 def _breakable(name: str) -> Markup:
     """Escape `name`, and let the browser wrap it after each `_` and `/`."""
     return Markup(str(escape(name)).replace("_", "_<wbr>").replace("/", "/<wbr>"))

@@ -13,7 +13,6 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from traceminer.report.cleaning import Cleaner
-from traceminer.store.selection import transcript_ids
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -38,7 +37,8 @@ _TITLED = f"""(
     LEFT JOIN first_prompts USING (transcript_id)
     LEFT JOIN (SELECT reference_id, min(name) AS reference_name FROM problem_files GROUP BY ALL)
         USING (reference_id)
-    JOIN (SELECT transcript_id, rowid AS stored_at FROM transcripts) USING (transcript_id))"""
+    JOIN (SELECT transcript_id, rowid AS stored_at FROM transcripts) USING (transcript_id)
+    ORDER BY stored_at)"""
 _ANCHOR = r"""'finding-' || regexp_replace(
     replace(finding_id, transcript_id || '-', ''), '[^\w-]', '_', 'g')"""
 # A failure without a line takes that of a code rule which found the same fault in its kernel.
@@ -47,7 +47,9 @@ _LINE = """coalesce(line, min(line) FILTER (basis = 'code') OVER (
         if(stage IN ('output', 'integrity'), NULL, cause)))"""
 _FINDINGS = f"""(
     SELECT * REPLACE ({_LINE} AS line), {_ANCHOR} AS anchor
-    FROM findings LEFT JOIN (SELECT finding_id, status FROM suspicions) USING (finding_id))"""
+    FROM findings LEFT JOIN (SELECT finding_id, status FROM suspicions) USING (finding_id)
+    JOIN (SELECT transcript_id, stored_at FROM transcripts) USING (transcript_id)
+    ORDER BY stored_at)"""
 # One word for how a transcript ended, in which a pass that does not stand is never "correct".
 _ENDINGS = """
     CREATE TEMP TABLE endings AS SELECT transcript_id, pass_id, CASE
@@ -140,10 +142,9 @@ class Snapshot:
 
 @contextmanager
 def open_snapshot(
-    connection: DuckDBPyConnection, where: str | None, redacted: bool
+    connection: DuckDBPyConnection, ids: list[str] | None, redacted: bool
 ) -> Iterator[Snapshot]:
-    """Copy the transcripts that `where` picks, or all, into temporary tables to query."""
-    ids = None if where is None else sorted(transcript_ids(connection, where))
+    """Copy the transcripts `ids`, or all, into temporary tables to query."""
     [(catalog,)] = connection.execute("SELECT current_database()").fetchall()
     quoted = '"' + catalog.replace('"', '""') + '"'
     # A cursor has temporary tables of its own, so the caller's connection is left as it was.
@@ -166,7 +167,9 @@ def open_snapshot(
         if ids is not None:
             for name in (*_COPIES, "endings"):
                 cursor.execute(f"DELETE FROM temp.{name} WHERE transcript_id NOT IN (FROM picked)")
-        cursor.execute(f"CREATE TEMP VIEW whole_calls AS FROM {quoted}.main.tool_calls")
+        cursor.execute(
+            f"CREATE TEMP VIEW whole_calls AS SELECT rowid place, * FROM {quoted}.main.tool_calls"
+        )
         yield Snapshot(cursor, ids, redacted)
 
 

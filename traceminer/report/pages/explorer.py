@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any
+
+import orjson
 
 from traceminer.report import links
 from traceminer.report.costs import LAST_TRY, RETRIED
@@ -14,6 +18,7 @@ from traceminer.report.render import Page
 from traceminer.report.snapshot import Snapshot
 
 _EVIDENCE_LIMIT = 400
+_ROWS_AT_ONCE = 10_000
 
 
 def _yes_or_no(column: str) -> str:
@@ -100,7 +105,7 @@ def explorer_pages(snapshot: Snapshot) -> list[Page]:
     ]
 
 
-def explorer_rows(snapshot: Snapshot) -> str:
+def explorer_rows(snapshot: Snapshot) -> Iterator[bytes]:
     """The explorer's tables as a script, since a page opened from a file may not fetch JSON."""
     snapshot.raw(_NUMBERED)
     queries = {
@@ -110,39 +115,56 @@ def explorer_rows(snapshot: Snapshot) -> str:
         "passes": _PASSES,
         "verdicts": _VERDICTS,
     }
-    tables = "".join(
-        f"{name}: {_quoted(_table(snapshot, sql))},\n" for name, sql in queries.items()
-    )
-    return f"window.traceminerRows = {{tones: {json.dumps(TONES)}, tables: {{\n{tables}}}}};\n"
+    yield f"window.traceminerRows = {{tones: {json.dumps(TONES)}, tables: {{\n".encode()
+    for name, sql in queries.items():
+        # JSON inside a string literal, so that the browser parses only the tables that it shows.
+        yield f"{name}: '".encode()
+        for part in _table(snapshot, sql):
+            yield part.replace(b"<", rb"\u003c").replace(b"\\", b"\\\\").replace(b"'", b"\\'")
+        yield b"',\n"
+    yield b"}};\n"
 
 
-def _quoted(table: object) -> str:
-    """JSON inside a string literal, so that the browser parses only the tables that it shows."""
-    text = json.dumps(table, separators=(",", ":")).replace("<", "\\u003c")
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+class _Column:
+    """A column as its distinct values, and each cell's index into them, gathered in blocks."""
+
+    def __init__(self) -> None:
+        self.values: dict[Any, int] = defaultdict(count().__next__)
+        self.codes: list[bytes] = []
+
+    def add(self, cells: Sequence[Any]) -> None:
+        hashable = map(tuple, cells) if type(cells[0]) is list else cells
+        self.codes.append(orjson.dumps(list(map(self.values.__getitem__, hashable)))[1:-1])
+
+    def encoded(self, show: Callable[[str], str]) -> bytes:
+        values = json.dumps([_shown(value, show) for value in self.values], separators=(",", ":"))
+        return b'{"values":%s,"codes":[%s]}' % (values.encode(), b",".join(self.codes))
 
 
-def _table(snapshot: Snapshot, sql: str) -> dict[str, object]:
-    """Run `sql`, and encode its result column by column for the browser."""
-    rows = snapshot.raw(sql)
-    names = [column[0] for column in snapshot.connection.description or ()]
-    cells = {name: [row[index] for row in rows] for index, name in enumerate(names)}
+def _table(snapshot: Snapshot, sql: str) -> Iterator[bytes]:
+    """Run `sql`, and yield its result in parts, as JSON with an entry for each column."""
+    result = snapshot.connection.execute(sql)
+    columns = {column[0]: _Column() for column in result.description or ()}
+    length, owners = 0, []
+    while rows := result.fetchmany(_ROWS_AT_ONCE):
+        length += len(rows)
+        for name, cells in zip(columns, zip(*rows, strict=True), strict=True):
+            if name == "position":
+                owners.append(orjson.dumps(cells)[1:-1])
+            else:
+                columns[name].add(cells)
     shown: dict[str, Callable[[str], str]] = {
         "page": links.slug,
         "title": lambda text: preview(snapshot.clean(text), TITLE_LIMIT),
         "evidence": lambda text: preview(snapshot.clean(text), _EVIDENCE_LIMIT),
         "explanation": lambda text: sentences(snapshot.clean(text), _EVIDENCE_LIMIT),
     }
-    owners = cells.pop("position", None)
-    encoded = {name: _column(cells[name], shown.get(name, snapshot.clean)) for name in cells}
-    return {"length": len(rows), "transcript": owners, "columns": encoded}
-
-
-def _column(cells: Sequence[Any], show: Callable[[str], str]) -> dict[str, list[Any]]:
-    """Encode a column as its distinct `values`, and each cell's index into them (`codes`)."""
-    seen: dict[Any, int] = {}
-    codes = [seen.setdefault(tuple(c) if type(c) is list else c, len(seen)) for c in cells]
-    return {"values": [_shown(value, show) for value in seen], "codes": codes}
+    transcript = b"[%s]" % b",".join(owners) if columns.pop("position", None) else b"null"
+    yield b'{"length":%d,"transcript":%s,"columns":{' % (length, transcript)
+    for index, (name, column) in enumerate(columns.items()):
+        yield f'{"," if index else ""}"{name}":'.encode()
+        yield column.encoded(shown.get(name, snapshot.clean))
+    yield b"}}"
 
 
 def _shown(value: object, show: Callable[[str], str]) -> object:

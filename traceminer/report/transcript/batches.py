@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from traceminer.core.model import content_id
 from traceminer.report.cleaning import Cleaner
@@ -32,32 +32,46 @@ _HEADERS = """
         if(attempted, problem_key, NULL) AS problem_key
     FROM transcripts t JOIN results r USING (transcript_id) JOIN endings USING (transcript_id)
     LEFT JOIN reruns v
-        ON v.transcript_id = t.transcript_id AND v.kernel_id = r.final_kernel_id AND v.is_best"""
-_PLACE_KERNELS = """
-    CREATE TEMP TABLE kernel_places AS SELECT chunk, kernel_sources.rowid AS place
-    FROM chunks JOIN kernel_versions USING (transcript_id) JOIN kernel_sources USING (kernel_id)"""
-# By row number: a join on kernel_id would read the source of every kernel for each batch.
-_VERSIONS = """(
-    SELECT *, len(other_readings) > 0 AS ambiguous
-    FROM kernel_versions JOIN (
-        FROM kernel_sources WHERE rowid IN (SELECT place FROM kernel_places WHERE {chunks})
-    ) USING (kernel_id))"""
-_WITH_REFERENCE = """(
-    FROM headers LEFT JOIN (SELECT reference_id, code AS reference FROM problems)
+        ON v.transcript_id = t.transcript_id AND v.kernel_id = r.final_kernel_id AND v.is_best
+    ORDER BY stored_at"""
+_KERNEL_PLACES = """
+    SELECT chunk, list(DISTINCT kernel_sources.rowid)
+    FROM chunks JOIN kernel_versions USING (transcript_id) JOIN kernel_sources USING (kernel_id)
+    GROUP BY chunk"""
+
+
+def _placed(table: str) -> str:
+    return f"(SELECT rowid AS place, * FROM {table})"
+
+
+_VERSIONS = f"""(
+    SELECT *, len(other_readings) > 0 AS ambiguous FROM {_placed("kernel_versions")}
+    JOIN (FROM kernel_sources WHERE {{kernels}}) USING (kernel_id))"""
+_WITH_REFERENCE = f"""(
+    FROM {_placed("headers")} LEFT JOIN (SELECT reference_id, code AS reference FROM problems)
     USING (reference_id))"""
-# For each field of `Logged`: its record, where the rows are, and their order.
+# For each field of `Logged`: its record, where the rows are, and their order. A batch names its
+# rows by number (`place`) as well, or else each batch would scan every table from end to end.
 _PARTS: dict[str, tuple[type[Any], str, str]] = {
     "header": (rows.Header, _WITH_REFERENCE, "transcript_id"),
-    "turns": (rows.Turn, "turns", "turn_index"),
-    "messages": (rows.Message, "messages", "message_index"),
+    "turns": (rows.Turn, _placed("turns"), "turn_index"),
+    "messages": (rows.Message, _placed("messages"), "message_index"),
     "calls": (rows.Call, "whole_calls", "call_index"),
     "versions": (rows.Version, _VERSIONS, "version_index"),
-    "findings": (Finding, "findings", "is_failure DESC, length(anchor), anchor"),
-    "flags": (rows.Flag, "flags", "turn_index, call_id, flag, evidence"),
-    "tags": (rows.Tag, "tags", "key, value"),
-    "audits": (rows.Audit, "audits", "call_id"),
-    "doubts": (Doubt, "doubts", f"{DOUBT_ORDER}, pass_id"),
+    "findings": (Finding, _placed("findings"), "is_failure DESC, length(anchor), anchor"),
+    "flags": (rows.Flag, _placed("flags"), "turn_index, call_id, flag, evidence"),
+    "tags": (rows.Tag, _placed("tags"), "key, value"),
+    "audits": (rows.Audit, _placed("audits_by_protocol WHERE is_best"), "call_id"),
+    "doubts": (Doubt, _placed("doubts"), f"{DOUBT_ORDER}, pass_id"),
 }
+
+
+class _Extent(NamedTuple):
+    """One chunk's rows in one table."""
+
+    checksum: int
+    first: int
+    last: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,29 +103,23 @@ class TranscriptReader:
             if parent in places:
                 self._parents[child] = places[parent]
         snapshot.raw(_HEADERS)
-        snapshot.raw(_PLACE_KERNELS)
+        self._kernel_places = dict(snapshot.raw(_KERNEL_PLACES))
+        self._extents = {
+            name: self._survey(columns(record), table.format(kernels="true"))
+            for name, (record, table, _) in _PARTS.items()
+        }
+        self._extents["reruns"] = self._survey(
+            f"{columns(Rerun)}, environment, sizes", _placed("reruns")
+        )
 
-    def fingerprints(self, chunks: list[Chunk]) -> list[str]:
-        """For each chunk, a hash of everything that `batches` would read about it."""
-        hashed = [(columns(record), table) for record, table, _ in _PARTS.values()]
-        hashed.append((f"{columns(Rerun)}, environment, sizes", "reruns"))
-        sums = [
-            dict(
-                self._snapshot.raw(
-                    f"SELECT chunk, sum(hash({selected})) FROM {table.format(chunks='true')}"
-                    " JOIN chunks USING (transcript_id) GROUP BY chunk"
-                )
-            )
-            for selected, table in hashed
-        ]
+    def fingerprint(self, chunk: Chunk) -> str:
+        """A hash of everything that `batches` would read about the chunk."""
+        extents = (of_table.get(chunk.number) for of_table in self._extents.values())
         others = (self._opinions, self._parents, self._children)
-        return [
-            content_id(
-                repr([of_table.get(chunk.number) for of_table in sums]),
-                repr([other.get(key) for key in chunk.transcript_ids for other in others]),
-            )
-            for chunk in chunks
-        ]
+        return content_id(
+            repr([extent and extent.checksum for extent in extents]),
+            repr([other.get(key) for key in chunk.transcript_ids for other in others]),
+        )
 
     def batches(self, chunks: list[Chunk]) -> Iterator[Batch]:
         """Read the chunks' transcripts, in batches of about `_BATCH_BYTES`."""
@@ -125,16 +133,38 @@ class TranscriptReader:
     def _read(self, chunks: list[Chunk]) -> Batch:
         numbers = f"chunk IN ({', '.join(str(chunk.number) for chunk in chunks)})"
         chosen = f"transcript_id IN (SELECT transcript_id FROM chunks WHERE {numbers})"
-        parts = {
-            name: self._snapshot.raw(
-                f"SELECT {columns(record)} FROM {table.format(chunks=numbers)}"
-                f" WHERE {chosen} ORDER BY {order}"
-            )
-            for name, (record, table, order) in _PARTS.items()
-        }
-        answers = [answer for key, *_ in parts["header"] for answer in self._opinions.get(key, ())]
-        reruns = read_reruns(self._snapshot, chosen)
-        return Batch(chunks, parts, reruns, answers, self._parents, self._children)
+        places = {n for chunk in chunks for n in self._kernel_places.get(chunk.number, ())}
+        kernels = f"rowid IN ({', '.join(map(str, places or [-1]))})"
+        parts: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _PARTS}
+        for name, (record, table, order) in _PARTS.items():
+            if span := self._span(name, chunks):
+                parts[name] = self._snapshot.raw(
+                    f"SELECT {columns(record)} FROM {table.format(kernels=kernels)}"
+                    f" WHERE place {span} AND {chosen} ORDER BY {order}"
+                )
+        span = self._span("reruns", chunks)
+        keys = [key for chunk in chunks for key in chunk.transcript_ids]
+        return Batch(
+            chunks,
+            parts,
+            reruns=read_reruns(self._snapshot, f"rowid {span} AND {chosen}") if span else [],
+            opinions=[answer for key in keys for answer in self._opinions.get(key, ())],
+            parents={key: self._parents[key] for key in keys if key in self._parents},
+            children={key: self._children[key] for key in keys if key in self._children},
+        )
+
+    def _survey(self, selected: str, table: str) -> dict[int, _Extent]:
+        """Where each chunk's rows are in `table`, and a checksum of their `selected` columns."""
+        sql = f"""SELECT chunk, sum(hash({selected})), min(place), max(place)
+            FROM {table} JOIN chunks USING (transcript_id) GROUP BY chunk"""
+        return {number: _Extent(*extent) for number, *extent in self._snapshot.raw(sql)}
+
+    def _span(self, part: str, chunks: list[Chunk]) -> str | None:
+        """SQL for the range of row numbers that holds the chunks' rows; None if they have none."""
+        found = list(filter(None, (self._extents[part].get(chunk.number) for chunk in chunks)))
+        if not found:
+            return None
+        return f"BETWEEN {min(one.first for one in found)} AND {max(one.last for one in found)}"
 
 
 def unpack(batch: Batch, cleaner: Cleaner) -> dict[str, rows.Logged]:

@@ -34,6 +34,7 @@ class Chunk:
     number: int  # in the temporary table `chunks`
     transcript_ids: list[str]
     size: int
+    fingerprint: str = ""  # of all that its files show
 
     @property
     def name(self) -> str:

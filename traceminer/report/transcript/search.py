@@ -1,76 +1,89 @@
-"""The files behind the search page: each chunk's text, and an index of the words in them.
+"""Each chunk's file for the search page: its text, and what the index needs to know of it.
 
-They are scripts, because a page opened from disk may load nothing else. The browser loads the
-index, and then only the chunks that hold every word of the query.
+It is a script, because a page opened from disk may load nothing else. Three comment lines come
+first: the chunk's fingerprint, its words, and a Bloom filter of its pairs of adjacent words.
 """
 
 from __future__ import annotations
 
 import base64
-import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
+from operator import add, itemgetter
 from pathlib import Path
+
+import orjson
 
 from traceminer.report import links
 from traceminer.report.transcript.page import TranscriptPage
 
-INDEX_FILE = "search/index.js"
-
+# reports/scripts/7-search.js has the same two constants.
 _LONGEST_WORD = 64  # longer runs of letters and digits are encoded data
-_COMMON = 1 / 3  # a word in a larger share of the chunks is looked for in all
-_WORD_BYTES = bytes(
-    ord(chr(byte).lower()) if re.match("[A-Za-z0-9]", chr(byte)) else ord(" ")
-    for byte in range(256)
-)
+_PAIR_REACH = 3  # a pair is this many characters on each side of a space
+
+_BITS_A_PAIR = 10  # so one absent pair in ten seems present
+_WORD_BYTES = bytes(byte if re.match(b"[a-z0-9]", bytes([byte])) else 32 for byte in range(256))
+_start, _end = itemgetter(slice(_PAIR_REACH)), itemgetter(slice(-_PAIR_REACH, None))
 
 
 def chunk_script(name: str, fingerprint: str, pages: list[TranscriptPage]) -> bytes:
-    """Two comment lines, with the fingerprint and the words, and then the compressed text."""
-    transcripts, passages, texts = [], [], []
+    """The file of one chunk. Each distinct line is stored and indexed once."""
+    transcripts, passages = [], []
+    lines: dict[str, int] = defaultdict(count().__next__)  # versions of a kernel share most
     for number, page in enumerate(pages):
         place = page.place
         transcripts.append((links.slug(place.transcript_id), place.title, place.context))
         for kind, anchor, label, text in _passages(page):
             if text:
-                passages.append((number, kind, anchor, label))
-                texts.append(text)
-    # Cleaned text holds no NUL.
-    body = "\0".join(texts).encode("utf-8", "replace")
-    distinct_lines = b" ".join(set(body.split(b"\n")))  # versions of a kernel share most lines
-    words = set(distinct_lines.translate(_WORD_BYTES).split())
-    header = json.dumps([transcripts, passages]).encode()
-    return b'// %s\n// %s\ntraceminerSearch("%s", "%s");\n' % (
+                own = list(map(lines.__getitem__, text.split("\n")))
+                passages.append((number, kind, anchor, label, own))
+    folded = _folded(lines)
+    tokens = b" ".join(folded).split()
+    words = set(b" ".join(set(tokens)).translate(_WORD_BYTES).split())
+    pairs = set(map(add, map(_end, tokens), map(_start, tokens[1:])))
+    pairs.update(_pairs_across(folded, chain.from_iterable(passage[-1] for passage in passages)))
+    body = orjson.dumps([transcripts, passages, list(lines)])
+    return b'// %s\n// %s\n// %s\ntraceminerSearch("%s", "%s");\n' % (
         fingerprint.encode(),
         b" ".join(sorted(word for word in words if len(word) <= _LONGEST_WORD)),
+        _bloom_filter(pairs),
         name.encode(),
-        base64.b64encode(zlib.compress(header + b"\0" + body, 1)),
+        base64.b64encode(zlib.compress(body, 1)),
     )
 
 
-def read_comments(script: Path) -> tuple[str, list[str]]:
-    """The fingerprint and the words of a file that `chunk_script` made."""
+def read_comments(script: Path, lines: int) -> list[str]:
+    """The first `lines` comments of a file of the search page."""
     with script.open(encoding="ascii", errors="replace") as file:
-        return file.readline()[3:-1], file.readline()[3:].split()
+        return [file.readline()[3:-1] for _ in range(lines)]
 
 
-def index_script(scripts: list[Path]) -> bytes:
-    """The words of all chunks, grouped by the chunks that they are in."""
-    found_in = defaultdict(list)
-    for number, script in enumerate(scripts):
-        for word in read_comments(script)[1]:
-            found_in[word].append(number)
-    groups = defaultdict(list)
-    for word, numbers in found_in.items():
-        groups[tuple(numbers) if len(numbers) <= _COMMON * len(scripts) else None].append(word)
-    index = {
-        "chunks": [script.stem for script in scripts],
-        "groups": [(" ".join(words), numbers) for numbers, words in groups.items()],
-    }
-    text = json.dumps(index, separators=(",", ":"))
-    return f'traceminerSearch("index", {json.dumps(text)});\n'.encode()
+def _folded(lines: Iterable[str]) -> list[bytes]:
+    """The lines as the index has them: lower-case ASCII, with `?` for other visible characters."""
+    plain = (
+        line if line.isascii() else " ".join(line.replace("\ufeff", " ").split()) for line in lines
+    )
+    return list(map(bytes.strip, "\n".join(plain).encode("ascii", "replace").lower().split(b"\n")))
+
+
+def _pairs_across(lines: list[bytes], order: Iterable[int]) -> Iterator[bytes]:
+    """The pairs of words that span a line break. `order` gives the text as indexes of `lines`."""
+    ends, starts = list(map(_end, lines)), list(map(_start, lines))
+    visible = list(filter(lines.__getitem__, order))
+    breaks = zip(map(ends.__getitem__, visible), map(starts.__getitem__, visible[1:]), strict=False)
+    return (end.split()[-1] + start.split()[0] for end, start in set(breaks))
+
+
+def _bloom_filter(pairs: set[bytes]) -> bytes:
+    """Base64 of a bit array, in which each pair sets the bit at its CRC-32 modulo the size."""
+    size = 24 * (len(pairs) * _BITS_A_PAIR // 24 + 8)  # whole groups of base64
+    bits, one = bytearray(b"0" * size), ord("1")
+    for checksum in map(zlib.crc32, pairs):
+        bits[checksum % size] = one
+    return base64.b64encode(int(bits, 2).to_bytes(size // 8))
 
 
 def _passages(page: TranscriptPage) -> Iterator[tuple[str, str, str, str | None]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.model import content_id
@@ -32,23 +33,26 @@ def write_transcripts(
     opinions: dict[str, list[Opinion]],
     chunks: list[Chunk],
     folder: ReportFolder,
+    meanwhile: Iterator[None],
 ) -> Iterator[int]:
-    """Write the stale pages and the search files, yielding how many pages each step finished."""
+    """Write the stale pages and search files, yielding how many pages each step finished.
+
+    `meanwhile` is other work. It gets a step after each batch, and is then run to its end.
+    """
     reader, style = TranscriptReader(snapshot, opinions), renderer_version() + repr(site)
-    fingerprints = {
-        chunk.name: content_id(style, rows)
-        for chunk, rows in zip(chunks, reader.fingerprints(chunks), strict=True)
-    }
+    chunks = [
+        replace(chunk, fingerprint=content_id(style, reader.fingerprint(chunk))) for chunk in chunks
+    ]
     stale = []
     for chunk in chunks:
         # A redacted report counts what it masks, so it must see every transcript.
-        if not site.redacted and _is_current(chunk, fingerprints[chunk.name], folder):
+        if not site.redacted and _is_current(chunk, folder):
             folder.unchanged += len(chunk.pages) + 1
             yield len(chunk.pages)
         else:
             stale.append(chunk)
 
-    shared, masker = (site, snapshot.cleaner, fingerprints), snapshot.cleaner.masker
+    shared, masker = (site, snapshot.cleaner), snapshot.cleaner.masker
     few = sum(len(chunk.transcript_ids) for chunk in stale) < _WORTH_PROCESSES
     with closing(LocalPool(None)) as pool:
         for batch, answer in pool.map(_render_batch, shared, reader.batches(stale), in_process=few):
@@ -63,19 +67,20 @@ def write_transcripts(
                     yield 1
                 folder.write(chunk.search_file, script)
                 (folder.root / chunk.search_file).touch()
-    scripts = [folder.root / chunk.search_file for chunk in chunks]
-    folder.write(search.INDEX_FILE, search.index_script(scripts))
+            next(meanwhile, None)
+    for _ in meanwhile:
+        pass
 
 
-def _is_current(chunk: Chunk, fingerprint: str, folder: ReportFolder) -> bool:
-    """Whether the chunk's files have this fingerprint and are unchanged since they were written.
+def _is_current(chunk: Chunk, folder: ReportFolder) -> bool:
+    """Whether the chunk's files have its fingerprint and are unchanged since they were written.
 
     The search file is written last, so a newer page has been changed since.
     """
     script = folder.root / chunk.search_file
     try:
         written = script.stat().st_mtime_ns
-        return search.read_comments(script)[0] == fingerprint and all(
+        return search.read_comments(script, 1) == [chunk.fingerprint] and all(
             (folder.root / page).stat().st_mtime_ns <= written for page in chunk.pages
         )
     except FileNotFoundError:
@@ -83,10 +88,10 @@ def _is_current(chunk: Chunk, fingerprint: str, folder: ReportFolder) -> bool:
 
 
 def _render_batch(
-    shared: tuple[Site, Cleaner, dict[str, str]], batch: Batch
+    shared: tuple[Site, Cleaner], batch: Batch
 ) -> tuple[list[_Rendered], Masker | None]:
     """Render each chunk's pages and search file. The masker is returned for its counts."""
-    site, cleaner, fingerprints = shared
+    site, cleaner = shared
     logged, rendered = unpack(batch, cleaner), []
     for chunk in batch.chunks:
         pages = {key: transcript_page(logged[key], cleaner.text) for key in chunk.transcript_ids}
@@ -94,6 +99,6 @@ def _render_batch(
             render(Page(links.transcript(key), "transcript.html", page), site)
             for key, page in pages.items()
         ]
-        script = search.chunk_script(chunk.name, fingerprints[chunk.name], list(pages.values()))
+        script = search.chunk_script(chunk.name, chunk.fingerprint, list(pages.values()))
         rendered.append((html, script))
     return rendered, cleaner.masker

@@ -1,0 +1,31 @@
+"""Keeps DuckDB's memory bounded during a report. Left alone, it caches the whole database."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import duckdb
+
+Result = TypeVar("Result")
+
+_MEMORY = "640MB"
+_THREADS = 4  # each needs its own share of that memory
+
+
+def within_memory_limit(
+    connection: duckdb.DuckDBPyConnection, work: Callable[[], Result]
+) -> Result:
+    """Call `work` under the limit. If that is too little, or nothing can spill, call it without."""
+    [(threads,)] = connection.execute("SELECT current_setting('threads')").fetchall()
+    try:
+        connection.execute(f"SET threads = {min(threads, _THREADS)}")
+        connection.execute(f"SET memory_limit = '{_MEMORY}'")
+        return work()
+    except (duckdb.OutOfMemoryException, duckdb.IOException):
+        pass
+    finally:
+        with suppress(duckdb.Error):  # a fatal error has closed the database
+            connection.execute(f"SET threads = {threads}; RESET memory_limit")
+    return work()
