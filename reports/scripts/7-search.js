@@ -81,10 +81,11 @@ async function loadChunk(name) {
 
 // The transcripts of one chunk that match, each with its matching passages.
 function hitsIn(chunk, pattern, within) {
-  const [transcripts, passages, lines] = chunk;
+  const [transcripts, passages, texts, lines] = chunk;
+  const matches = texts.map((text) => pattern.exec(text.map((at) => lines[at]).join("\n")));
   const hits = transcripts.map(([page, title, context]) => ({ page, title, context, passages: [] }));
-  passages.forEach(([number, kind, anchor, label, own]) => {
-    const found = (!within || kind === within) && pattern.exec(own.map((at) => lines[at]).join("\n"));
+  passages.forEach(([number, kind, anchor, label, text]) => {
+    const found = (!within || kind === within) && matches[text];
     if (found) hits[number].passages.push({ kind, anchor, label, found });
   });
   return hits.filter((hit) => hit.passages.length);

@@ -1,18 +1,23 @@
 """The report's folder: what is rewritten, what is removed, and what is never touched."""
 
 import errno
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from tests.report import logs
 from tests.report.site import files, transcript_page, write
 from traceminer.core.exceptions import TraceminerError
-from traceminer.report.folder import MANIFEST, opened
-from traceminer.report.transcript import batches, chunks, writing
+from traceminer.readers.files.walk import REPORT_MANIFEST
+from traceminer.report import assembly, stamp
+from traceminer.report.folder import MANIFEST, STAMP, opened
+from traceminer.report.transcript import batches, chunks, search_index, writing
+from traceminer.store.database import connect
 
 
 @pytest.fixture
@@ -24,6 +29,66 @@ def test_a_second_report_rewrites_nothing(database, out):
     summary = write(database, out)
     assert (summary.written, summary.removed) == (0, 0)
     assert summary.unchanged == len(files(out)) - 1
+
+
+def test_a_report_is_skipped_only_while_nothing_at_all_has_changed(database, tmp_path, monkeypatch):
+    database, out, code = (
+        shutil.copy(database, tmp_path / "db"),
+        tmp_path / "out",
+        tmp_path / "code",
+    )
+    runs = []
+
+    def write_site(connection, folder, *options):
+        runs.append(options)
+        folder.reserve({"index.html"})
+        folder.write("index.html", b"page")
+        return stamp.Covered(6, None)
+
+    def runs_again(**options):
+        before = len(runs)
+        assert write(database, out, **options).transcripts == 6
+        return len(runs) > before
+
+    def change_a_row():
+        with connect(database, write=True) as connection:
+            connection.execute("UPDATE transcripts SET model = 'gamma'")
+
+    monkeypatch.setattr(assembly, "write_site", write_site)
+    monkeypatch.setattr(stamp, "_own_files", lambda: [str(code)])
+    assert runs_again() and not runs_again()
+    for change in (
+        change_a_row,
+        lambda: code.write_text("a new release"),
+        lambda: (out / "index.html").write_text("PAGE"),
+        (out / "index.html").unlink,
+        lambda: (out / STAMP).write_text("["),
+        lambda: os.utime(out / STAMP, ns=(0, database.stat().st_mtime_ns)),  # a coarse clock
+    ):
+        change()
+        assert runs_again() and not runs_again()
+    assert runs_again(redact=True) and not runs_again(redact=True) and runs_again()
+    assert runs_again(where="level = 2") and runs_again(where="level = 2") and runs_again()
+
+
+def test_ingest_is_told_of_every_file_of_a_report(report):
+    listed = (report / REPORT_MANIFEST).read_text().splitlines()
+    assert (report / STAMP).exists() and {STAMP, *files(report)} - set(listed) == {MANIFEST}
+
+
+def test_a_report_that_outgrows_the_memory_limit_is_written_without_it(
+    database, report, tmp_path, monkeypatch
+):
+    overview, errors = assembly.overview_page, [duckdb.OutOfMemoryException()]
+
+    def failing_once(*arguments):
+        if errors:
+            raise errors.pop()
+        return overview(*arguments)
+
+    monkeypatch.setattr(assembly, "overview_page", failing_once)
+    write(database, tmp_path)
+    assert not errors and files(tmp_path) == files(report)
 
 
 def test_a_new_transcript_leaves_the_pages_of_the_others_alone(tmp_path):
@@ -52,6 +117,7 @@ def test_a_narrower_report_leaves_only_its_own_files_and_the_users(database, out
 
 def test_only_transcripts_that_changed_are_rendered_again(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "_CHUNK_BYTES", 1)  # a chunk for each transcript
+    monkeypatch.setattr(search_index, "_CHUNKS_A_VOLUME", 1)
     for problem in (1, 2, 3):
         logs.write_log(
             tmp_path / "logs", logs.passing(logs.kernel(f"{problem}.f")), problem=problem
@@ -63,6 +129,8 @@ def test_only_transcripts_that_changed_are_rendered_again(tmp_path, monkeypatch)
     logs.add_rerun(database, logs.kernel("2.f"), "incorrect", category="wrong_values")
     rerun, edited = (transcript_page(out, f"scale_{problem}") for problem in (2, 3))
     edited.write_text("damaged")
+    with (out / "search" / "index-0.js").open("a") as volume:
+        volume.write("damaged")
     write(database, out)
     assert {out / name for name in rendered} == {rerun, edited}
     write(database, tmp_path / "fresh")

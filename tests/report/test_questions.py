@@ -1,10 +1,12 @@
 """A researcher's questions, each answered from the overview with the keyboard alone."""
 
+import re
+
 import pytest
 
 from tests.report import audited, logs
 from tests.report.site import transcript_page, write
-from traceminer.report.transcript import chunks
+from traceminer.report.transcript import chunks, search_index
 
 
 @pytest.fixture
@@ -117,6 +119,7 @@ def test_where_did_an_agent_say_or_write_this(start):
 
 def test_a_search_loads_only_chunks_with_its_words_and_finds_no_secret(page, tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "_CHUNK_BYTES", 1)
+    monkeypatch.setattr(search_index, "_CHUNKS_A_VOLUME", 12)
     key = "sk-ant-api03-" + "Zq7" * 20
     for n in range(30):
         said = f"the rarest key is {key}" if n == 7 else "a common thought"
@@ -124,9 +127,13 @@ def test_a_search_loads_only_chunks_with_its_words_and_finds_no_secret(page, tmp
         logs.write_log(tmp_path / "logs", [step], problem=n)
     out = write(logs.ingest(tmp_path / "logs"), tmp_path / "out", redact=True).index.parent
     loaded = []
-    page.on("request", lambda sent: "/search/" in sent.url and loaded.append(sent.url))
+    page.on(
+        "request",
+        lambda sent: re.search(r"/search/(?!index)", sent.url) and loaded.append(sent.url),
+    )
     page.goto((out / "search.html").as_uri())
-    assert search(page, "rarest key is [redacted]") == "Found in 1 transcript" and len(loaded) == 2
+    assert search(page, "rarest key is [redacted]") == "Found in 1 transcript" and len(loaded) == 1
+    assert search(page, "thought common") == "Found in no transcripts" and len(loaded) < 15
     assert search(page, "Zq7Zq7") == "Found in no transcripts"
     assert search(page, "common thought") == "The first 25 transcripts"
     tab_to(page, "[data-more]")
@@ -134,6 +141,20 @@ def test_a_search_loads_only_chunks_with_its_words_and_finds_no_secret(page, tmp
     page.wait_for_selector("text=Found in 29 transcripts")
     page.select_option("select[name=in]", "code")
     assert search(page, "common thought") == "Found in no transcripts"
+
+
+def test_the_index_never_hides_a_phrase(page, tmp_path):
+    said = "A warp\u202fis 32 Threads;\n\n  \n\tx = 1\nso na\u00efve \U0001f642 \u00c9tapes\ufeffdiffer"
+    logs.write_log(tmp_path / "logs", [logs.step("submit_kernel", logs.kernel(), reasoning=said)])
+    out = write(logs.ingest(tmp_path / "logs"), tmp_path / "out").index.parent
+    page.goto((out / "search.html").as_uri())
+    for phrase in (
+        "a WARP is 32 threads; x = 1 so na\u00efve \U0001f642 \u00e9tapes differ",
+        "rp is 32 th",
+        "s; x",
+        "\u00efve \U0001f642 \u00c9ta",
+    ):
+        assert search(page, phrase) == "Found in 1 transcript", phrase
 
 
 def test_how_fast_are_the_correct_kernels(start):

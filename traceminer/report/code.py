@@ -81,12 +81,15 @@ def marked(code: str, marks: dict[int, Mark]) -> list[Piece]:
     """Pieces that join back into `code`, each marked line being one of its own."""
     if not marks:
         return [Piece(code)]
-    lines, pieces, done = _lines(code), [], 0
-    for number in sorted(number for number in marks if 1 <= number <= len(lines)):
-        pieces.append(Piece("".join(lines[done : number - 1])))
-        pieces.append(Piece(lines[number - 1], number, marks[number]))
-        done = number
-    return [*pieces, Piece("".join(lines[done:]))]
+    pieces, rest, done = [], code, 0
+    for number in sorted(number for number in marks if number >= 1):
+        *skipped, onward = rest.split("\n", number - 1 - done)
+        if len(skipped) < number - 1 - done or not onward:
+            break
+        line, ending, after = onward.partition("\n")
+        pieces += [Piece(rest[: -len(onward)]), Piece(line + ending, number, marks[number])]
+        rest, done = after, number
+    return [*pieces, Piece(rest)]
 
 
 def files(code: str, marks: dict[int, Mark] | None = None) -> list[File]:
@@ -125,7 +128,7 @@ def excerpt(code: str | None, line: int | None, tone: str) -> Excerpt | None:
 def _around(code: str, line: int, tone: str) -> list[Piece]:
     """The numbered lines near `line`, with long ones cut and `line` itself marked."""
     first = max(line - _EXCERPT_CONTEXT, 1)
-    near = enumerate(_lines(code)[first - 1 : line + _EXCERPT_CONTEXT], first)
+    near = enumerate(_lines(code, first - 1, line + _EXCERPT_CONTEXT), first)
     return [
         Piece(
             text if len(text) <= _EXCERPT_WIDTH else text[:_EXCERPT_WIDTH] + "…\n",
@@ -170,7 +173,8 @@ def _diff_file(before: str, after: str) -> list[DiffLine]:
     return lines
 
 
-def _lines(code: str) -> list[str]:
-    """Split at line feeds only, keeping them. `splitlines` would also break at U+2028."""
-    *whole, last = code.split("\n")
-    return [line + "\n" for line in whole] + ([last] if last else [])
+def _lines(code: str, start: int, stop: int) -> list[str]:
+    """A slice of the lines, with their line feeds. `splitlines` would also break at U+2028."""
+    *whole, last = code.split("\n", stop)
+    lines = [line + "\n" for line in whole[start:]]
+    return [*lines, last] if last and start <= len(whole) < stop else lines

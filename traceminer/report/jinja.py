@@ -7,7 +7,8 @@ stock Jinja spends most of its time around those. Pages come out the same, with 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
+from functools import lru_cache
 from typing import Any
 
 from jinja2 import Environment, nodes, runtime
@@ -15,15 +16,22 @@ from jinja2.compiler import CodeGenerator, Frame
 from jinja2.utils import missing
 from markupsafe import Markup
 
+_SHORT = 200  # characters. Such values are mostly names, which recur.
+
 
 def escape(value: object) -> str:
     """Like `markupsafe.escape`, without wrapping a result that is only joined to others."""
-    if isinstance(value, Markup):
+    if type(value) is Markup:
         return value
     text = str(value)
-    if text.isidentifier():
-        return text
+    return _escape_short(text) if len(text) <= _SHORT else _escape_text(text)
+
+
+def _escape_text(text: str) -> str:
     return escape_content(text).replace('"', "&#34;").replace("'", "&#39;")
+
+
+_escape_short = lru_cache(maxsize=4096)(_escape_text)
 
 
 def escape_content(text: str) -> str:
@@ -72,3 +80,7 @@ class _Generator(CodeGenerator):
 
 class FastEnvironment(Environment):
     code_generator_class = _Generator
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """A copy, where Jinja makes a ChainMap that every render would have to flatten."""
+        return {**self.globals, **(d or {})}

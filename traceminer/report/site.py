@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from traceminer.report.folder import opened
 from traceminer.report.stamp import Stamp
-from traceminer.store.selection import transcript_ids
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -41,13 +40,18 @@ def write_report(
 
     `redact` masks home folders and likely keys. `progress` gets transcripts done and their total.
     """
-    ids = None if where is None else sorted(transcript_ids(connection, where))
+    # The imports wait until they are needed, as they take longer than finding a report current.
+    ids = None
+    if where is not None:
+        from traceminer.store.selection import transcript_ids
+
+        ids = sorted(transcript_ids(connection, where))
     with opened(out) as folder:
         stamp = Stamp(connection, folder, where, redact)
         if covered := stamp.read():
             folder.unchanged = len(folder.listed)
         else:
-            from traceminer.report.assembly import write_site  # slow to import
+            from traceminer.report.assembly import write_site
 
             covered = write_site(connection, folder, where, ids, redact, progress)
             stamp.write(covered)

@@ -62,26 +62,23 @@ def examples(snapshot: Snapshot, limit: int, condition: str) -> list[Example]:
 
 
 def fixes(snapshot: Snapshot, limit: int) -> dict[str, list[Fix]]:
-    """Up to `limit` real fixes of each category, those with the shortest diffs first."""
+    """Up to `limit` real fixes of each category, those with the fewest changed lines first."""
     condition = "finding_id IN (SELECT finding_id FROM fix_pairs)"
     findings = _varied(snapshot, _FIX_CANDIDATES, condition, "turns_to_fix")
     pairs = {(f.category, f.kernel_id, f.fix_kernel_id): f for f in findings}
     sources = read_sources(snapshot, {key for _, *keys in pairs for key in keys})
     places = _places(snapshot, findings)
-    found = defaultdict(list)
-    for (category, before, after), finding in pairs.items():
-        if (
-            before in sources
-            and after in sources
-            and (lines := code.diff(sources[before], sources[after]))
-        ):
+    lines_of = {key: set(source.split("\n")) for key, source in sources.items()}
+    known = [key for key in pairs if key[1] in sources and key[2] in sources]
+    found: dict[str, list[Fix]] = defaultdict(list)
+    # Diffs are slow, so the pairs are ranked by how many lines only one of the two has.
+    for key in sorted(known, key=lambda key: len(lines_of[key[1]] ^ lines_of[key[2]])):
+        (category, before, after), finding = key, pairs[key]
+        if len(found[category]) < limit and (lines := code.diff(sources[before], sources[after])):
             left_out = max(len(lines) - _MAX_FIX_LINES, 0)
             place = places[finding.transcript_id]
             found[category].append(Fix(finding, place, lines[:_MAX_FIX_LINES], left_out))
-    return {
-        category: sorted(options, key=lambda fix: len(fix.lines) + fix.lines_left_out)[:limit]
-        for category, options in found.items()
-    }
+    return found
 
 
 def _varied(snapshot: Snapshot, limit: int, condition: str, best: str) -> list[Finding]:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from traceminer.report import links
 from traceminer.report.snapshot import Snapshot
 
-_CHUNK_BYTES = 2_000_000  # on average
+_CHUNK_BYTES = 4_000_000  # on average
 _BYTES_BESIDES_TEXT = 40_000  # a transcript's kernels and markup, roughly
 
 # Whether a transcript starts a chunk depends on it alone, so a log that is added, changed or
 # removed leaves the other chunks as they were. Neighbours in storage are quick to read together.
+# New logs are stored last, so the last chunk is cut into eighths, which are quicker to redo.
 _CHUNKS = """
     CREATE TEMP TABLE chunks AS
     WITH sized AS (
@@ -23,10 +24,13 @@ _CHUNKS = """
                 UNION ALL SELECT transcript_id, strlen(result) FROM whole_calls
             ) GROUP BY transcript_id
         ) USING (transcript_id)
+    ), drawn AS (
+        SELECT *, md5_number_lower(transcript_id) % {chunk_bytes} AS draw FROM sized
     )
-    SELECT *, sum((md5_number_lower(transcript_id) % {chunk_bytes} < size)::INT)
-        OVER (ORDER BY stored_at)::INT AS chunk
-    FROM sized"""
+    SELECT transcript_id, stored_at, size, sum((draw < size * if(
+        stored_at > (SELECT max(stored_at) FROM drawn WHERE draw < size), 8, 1))::INT
+    ) OVER (ORDER BY stored_at)::INT AS chunk
+    FROM drawn ORDER BY stored_at"""
 
 
 @dataclass(frozen=True, slots=True)

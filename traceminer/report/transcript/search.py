@@ -30,22 +30,23 @@ _start, _end = itemgetter(slice(_PAIR_REACH)), itemgetter(slice(-_PAIR_REACH, No
 
 
 def chunk_script(name: str, fingerprint: str, pages: list[TranscriptPage]) -> bytes:
-    """The file of one chunk. Each distinct line is stored and indexed once."""
+    """The file of one chunk. Each distinct text and line is stored and indexed once."""
     transcripts, passages = [], []
-    lines: dict[str, int] = defaultdict(count().__next__)  # versions of a kernel share most
+    texts: dict[str, int] = defaultdict(count().__next__)
     for number, page in enumerate(pages):
         place = page.place
         transcripts.append((links.slug(place.transcript_id), place.title, place.context))
         for kind, anchor, label, text in _passages(page):
             if text:
-                own = list(map(lines.__getitem__, text.split("\n")))
-                passages.append((number, kind, anchor, label, own))
+                passages.append((number, kind, anchor, label, texts[text]))
+    lines: dict[str, int] = defaultdict(count().__next__)  # versions of a kernel share most
+    split = [list(map(lines.__getitem__, text.split("\n"))) for text in texts]
     folded = _folded(lines)
     tokens = b" ".join(folded).split()
     words = set(b" ".join(set(tokens)).translate(_WORD_BYTES).split())
     pairs = set(map(add, map(_end, tokens), map(_start, tokens[1:])))
-    pairs.update(_pairs_across(folded, chain.from_iterable(passage[-1] for passage in passages)))
-    body = orjson.dumps([transcripts, passages, list(lines)])
+    pairs.update(_pairs_across(folded, chain.from_iterable(split)))
+    body = orjson.dumps([transcripts, passages, split, list(lines)])
     return b'// %s\n// %s\n// %s\ntraceminerSearch("%s", "%s");\n' % (
         fingerprint.encode(),
         b" ".join(sorted(word for word in words if len(word) <= _LONGEST_WORD)),

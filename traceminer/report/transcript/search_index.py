@@ -16,7 +16,7 @@ from traceminer.report.folder import ReportFolder
 from traceminer.report.transcript.chunks import Chunk
 from traceminer.report.transcript.search import read_comments
 
-_CHUNKS_A_VOLUME = 64
+_CHUNKS_A_VOLUME = 32
 _COMMON = 1 / 3  # a word in a larger share of a volume's chunks is looked for in all
 
 
