@@ -164,3 +164,21 @@ def test_an_approximation_does_not_excuse_a_few_gross_errors(check):
     forward = 'y = F.gelu(x, approximate="tanh")\ny[0, 0] += 0.05\nreturn y'
     result = check(kernel(forward), problem("F.gelu(x)", inputs="torch.randn(1000, 1000)"))
     assert outcome(result) == ("incorrect", "wrong_values")
+
+
+def test_errors_that_change_between_calls_are_not_blamed_on_rounding(check):
+    forward = (
+        "unseeded = torch.Generator()\nunseeded.seed()\n"
+        "y = x * 2 + torch.randn(x.shape, generator=unseeded) * 1e-3\n"
+        "return y.half() if x.dim() > 9 else y"
+    )
+    result = check(kernel(forward), problem("x * 2"))
+    assert outcome(result) == ("incorrect", "wrong_values")
+    assert result.reason.startswith("Two calls on the same inputs give different results.")
+
+
+def test_two_missing_steps_are_named_in_one_phrase(check):
+    result = check(kernel("x * 1"), problem("F.silu(x) + 0.3"))
+    assert "the reference without its" in result.reason
+    assert result.reason.count("without") == 1
+    assert "silu" in result.reason and "add" in result.reason

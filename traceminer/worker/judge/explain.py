@@ -33,6 +33,7 @@ class Explanation:
     @property
     def sentence(self) -> str:
         what = " and ".join(variant.kernel_does for variant in self.variants)
+        what = what.replace(" and the reference without ", " and ")
         instead = " and ".join(filter(None, (variant.problem_does for variant in self.variants)))
         how = f"to {self.largest_error:.0e}" if self.largest_error else "exactly"
         return f"It matches {what} {how}" + (f"; the problem {instead}." if instead else ".")

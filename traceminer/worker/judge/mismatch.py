@@ -130,15 +130,19 @@ def _unexplained(session: Session, trial: Trial, probe: bool) -> Decided:
     cause, text = locate.describe(trial)
     if compare.non_finite_share(trial.got) > compare.non_finite_share(trial.expected):
         return Decided("incorrect", "non_finite_output", text, cause=cause)
+    varies = False
     with session.experiment("repeatability"):
         again = session.trial(trial.inputs, trial.expected)
         moved = compare.mean_error(trial.got, again.got, trial.scales)
         error = compare.mean_error(trial.expected, trial.got, trial.scales)
+        varies = moved > error / 4
         racing = session.gpu and again.call.launches and moved > 0.01 * error
         if racing and compare.misses(trial.got, again.got, trial.allowance(10 * trial.tolerance)):
             reason = f"Two calls on the same inputs give different results. {text}"
             return Decided("incorrect", "data_race", reason, cause="not_repeatable")
-    if not probe and (name := _narrow_type(session, trial, cause)):
+    if varies:  # rounding would give the same error twice
+        text = f"Two calls on the same inputs give different results. {text}"
+    elif not probe and (name := _narrow_type(session, trial, cause)):
         return Decided("incorrect", "reduced_precision", f"{name} {text}")
     if departure := None if session.stateful or session.random else first_departure(session, trial):
         launch = {"launch": departure[0]}
