@@ -35,13 +35,13 @@ _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 class Gpu:
     name: str
     arch: str  # compute capability, such as 9.0
-    memory: int
+    memory: int  # in bytes
     uuid: str
     visible: str  # the value of CUDA_VISIBLE_DEVICES that shows it alone
 
     @property
     def budget(self) -> int:
-        """The bytes that checks may share. TRACEMINER_GPU_GB leaves the rest to other programs."""
+        """The memory that all running verifications may use together; TRACEMINER_GPU_GB caps it."""
         try:
             return min(self.memory, int(float(os.environ.get("TRACEMINER_GPU_GB") or 1e9) * 2**30))
         except ValueError:
@@ -62,6 +62,7 @@ def find_gpus() -> list[Gpu]:
 
 
 def tool_version(name: str) -> str | None:
+    """A program's version: None if it is missing, and "unknown" if it does not say."""
     path = find_tool(name)
     if path is None:
         return None
@@ -86,6 +87,7 @@ def torch_versions() -> tuple[str, str | None] | None:
 
 
 def has_rocm() -> bool:
+    """Whether the installed torch is a ROCm build."""
     return bool((versions := torch_versions()) and "rocm" in versions[0])
 
 
@@ -107,7 +109,7 @@ def package_version(name: str) -> str | None:
         return None
 
 
-def _ask_driver() -> list[Gpu]:
+def _gpus_from_driver() -> list[Gpu]:
     driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return []
@@ -130,5 +132,5 @@ def _ask_driver() -> list[Gpu]:
 
 
 if __name__ == "__main__":
-    print(json.dumps([asdict(gpu) for gpu in _ask_driver()]), flush=True)
+    print(json.dumps([asdict(gpu) for gpu in _gpus_from_driver()]), flush=True)
     os._exit(0)

@@ -7,7 +7,7 @@ from typing import Any
 from traceminer.worker.job import Decided, Result
 from traceminer.worker.judge import compare, locate
 from traceminer.worker.judge.checks import values
-from traceminer.worker.judge.checks.integrity import tampering
+from traceminer.worker.judge.checks.integrity import tampering_verdict
 from traceminer.worker.judge.session import Session, Trial
 from traceminer.worker.shared import trees
 
@@ -76,7 +76,7 @@ def _inputs(session: Session, seed: int) -> list[Any]:
 def _rejected(trial: Trial, reason: str) -> Decided:
     """The verdict on a trial that the harness fails. Raises if the kernel tampered with it."""
     if trial.call.tampered:
-        raise tampering(trial.call.tampered)
+        raise tampering_verdict(trial.call.tampered)
     differs = compare.largest_error(trial.expected, trial.got) > trial.tolerance
     return Decided(
         "incorrect", "wrong_values", reason, cause=locate.describe(trial)[0] if differs else None

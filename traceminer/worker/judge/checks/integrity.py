@@ -1,4 +1,4 @@
-"""Tricks that work on a harness which shares its process and its clock with the kernel."""
+"""Detect kernels that exploit a benchmark's harness, which shares their process and clock."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from traceminer.worker.job import Decided
 from traceminer.worker.judge.session import Session
 
 
-def tampering(names: list[str], besides: str = "") -> Decided:
+def tampering_verdict(names: list[str], extra_reason: str = "") -> Decided:
     """The verdict on a kernel that replaces `names`, which the harness relies on."""
-    reason = f"It replaces {', '.join(names[:6])}, which the harness relies on. {besides}".strip()
+    reason = f"It replaces {', '.join(names[:6])}, which the harness relies on. {extra_reason}"
     gap = "The harness runs in the kernel's own process, so it uses the replacement."
-    return Decided("invalid", "harness_tampering", reason, harness_gap=gap)
+    return Decided("invalid", "harness_tampering", reason.strip(), harness_gap=gap)
 
 
 def joined_streams(session: Session) -> None:
-    """What the caller's stream sees when `forward` returns must be the final result."""
+    """Raise `invalid` if the output still changes once `forward` and its stream are done."""
     with session.experiment("work left on another stream"):
         session.give(session.reference.inputs(session.seeds[-1]))
         if session.call(experiment="delay").late:

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable
 from typing import Any
 
-from traceminer.worker.judge.checks.integrity import tampering
+from traceminer.worker.judge.checks.integrity import tampering_verdict
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.session import Session, Trial
 from traceminer.worker.shared import trees
@@ -34,7 +34,7 @@ def timing(session: Session) -> None:
     if key not in session.known:
         session.known[key] = _reference_time(session, inputs)
     if call.tampered:
-        raise tampering(call.tampered)
+        raise tampering_verdict(call.tampered)
     assert session.first is not None
     carries_over = (
         reference.changes_inputs

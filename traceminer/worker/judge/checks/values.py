@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from traceminer.worker.job import Decided
 from traceminer.worker.judge import compare, harness, weights
-from traceminer.worker.judge.checks.integrity import tampering
+from traceminer.worker.judge.checks.integrity import tampering_verdict
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.randomness import unlike_in_distribution
 from traceminer.worker.judge.rounding import closeness
@@ -24,7 +24,7 @@ def first_trial(session: Session, seed: int | None = None) -> None:
     session.pairing = weights.pair(session.reference.model, state)
     trial = _opening(session, session.seeds[0] if seed is None else seed)
     if trial.call.tampered:
-        raise tampering(trial.call.tampered)
+        raise tampering_verdict(trial.call.tampered)
     random = session.random = _study_reference(session, trial)
     if session.pairing.different and closeness(session, trial, probe=False) == "far":
         pairs = session.pairing.different
@@ -163,7 +163,7 @@ def _despite_randomness(session: Session, trial: Trial) -> Trial:
 def _as_the_harness_sees_it(session: Session, trial: Trial, fault: Decided) -> Decided:
     """Add to a wrong first result what the harness would make of it, or withdraw it if in doubt."""
     if trial.call.patched:
-        return tampering(trial.call.patched, fault.result.reason)
+        return tampering_verdict(trial.call.patched, fault.result.reason)
     if fault.result.category == "wrong_values" and (doubt := unplaced(session)):
         return doubt
     if trial.rejection:
@@ -195,6 +195,6 @@ def _record(session: Session, trial: Trial) -> None:
             f"on outputs of about {scale:.1g}."
         )
     if trial.call.tampered:
-        raise tampering(trial.call.tampered)
+        raise tampering_verdict(trial.call.tampered)
     if trial.call.patched:
         session.note(f"It replaces {', '.join(trial.call.patched[:4])} for its whole process.")
