@@ -144,15 +144,15 @@ def test_a_search_loads_only_chunks_with_its_words_and_finds_no_secret(page, tmp
 
 
 def test_the_index_never_hides_a_phrase(page, tmp_path):
-    said = "A warp\u202fis 32 Threads;\n\n  \n\tx = 1\nso na\u00efve \U0001f642 \u00c9tapes\ufeffdiffer"
+    said = "A warp\u202fis 32 Threads;\n\n  \n\tx = 1\nso naïve 🙂 Étapes\ufeffdiffer"
     logs.write_log(tmp_path / "logs", [logs.step("submit_kernel", logs.kernel(), reasoning=said)])
     out = write(logs.ingest(tmp_path / "logs"), tmp_path / "out").index.parent
     page.goto((out / "search.html").as_uri())
     for phrase in (
-        "a WARP is 32 threads; x = 1 so na\u00efve \U0001f642 \u00e9tapes differ",
+        "a WARP is 32 threads; x = 1 so naïve 🙂 étapes differ",
         "rp is 32 th",
         "s; x",
-        "\u00efve \U0001f642 \u00c9ta",
+        "ïve 🙂 Éta",
     ):
         assert search(page, phrase) == "Found in 1 transcript", phrase
 

@@ -1,5 +1,6 @@
 """Text from logs reaches the page whole, stays text, and can be masked."""
 
+import json
 from urllib.parse import urlsplit
 
 import pytest
@@ -106,3 +107,22 @@ def test_a_redacted_report_leaves_nothing_of_the_earlier_one(tmp_path, caplog):
     assert runs == [f"/home/{MASK}/runs", f"/home/{MASK}/runs (2)"]
     said = "Masked 1 likely secret and 2 user names. Masking goes by pattern and is best effort"
     assert said in words(parse(out / "index.html").css_first("footer")) and said in caplog.text
+
+
+def test_an_image_is_named_where_it_stood_and_is_no_title(tmp_path):
+    image = {"type": "image", "source": {"type": "base64", "data": "iVBORw0KGgo"}}
+    messages = [
+        ("user", [image, {"type": "text", "text": "Explain this plot."}]),
+        (
+            "assistant",
+            [{"type": "tool_use", "id": "c", "name": "Read", "input": {"path": "a.png"}}],
+        ),
+        ("user", [{"type": "tool_result", "tool_use_id": "c", "content": [image]}]),
+    ]
+    (tmp_path / "logs").mkdir()
+    log = [{"role": role, "content": content} for role, content in messages]
+    (tmp_path / "logs" / "chat.json").write_text(json.dumps(log))
+    out = write(logs.ingest(tmp_path / "logs"), tmp_path / "out").index.parent
+    [page] = [parse(path) for path in (out / "transcripts").iterdir() if path.stem != "index"]
+    assert words(page.css_first("h1")) == "Explain this plot."
+    assert words(page.css("#call-0 pre")[-1]) == "[image]"

@@ -87,7 +87,7 @@ def positive(value: Any) -> float | None:
 
 
 def text_of(content: Any) -> str:
-    """The text in a string, a content block or a list of blocks. Images leave nothing."""
+    """The text in a string, a content block or a list of blocks. An image is only named."""
     if isinstance(content, str):
         return content
     if isinstance(content, list):
@@ -95,7 +95,10 @@ def text_of(content: Any) -> str:
     if isinstance(content, dict):
         if isinstance(content.get("text"), str):
             return str(content["text"])
-        if any(word in str(content.get("type")) for word in ("image", "audio", "encrypted")):
+        kind = str(content.get("type"))
+        if "image" in kind or "audio" in kind:
+            return "[image]" if "image" in kind else "[audio]"
+        if "encrypted" in kind:
             return ""
     return "" if content is None else jsontext.dumps(content)
 

@@ -23,7 +23,8 @@ _MAX_IDS_SHOWN = 500
 # The first line that a person wrote. Agents put tags and instruction files before the prompt.
 _PROMPTS = r"""CREATE TEMP TABLE first_prompts AS
     SELECT transcript_id, arg_min(line, message_index) AS prompt FROM (
-        SELECT transcript_id, message_index, regexp_extract(text[:4000], '[^\s#`][^\n]*') AS line
+        SELECT transcript_id, message_index,
+            regexp_extract(replace(text[:4000], '[image]', ''), '[^\s#`][^\n]*') AS line
         FROM messages WHERE kind = 'user' AND transcript_id IN (
             SELECT transcript_id FROM transcripts WHERE problem IS NULL AND problem_name IS NULL))
     WHERE NOT regexp_matches(line, '^(<|AGENTS\.md|Caveat:|$)') GROUP BY ALL"""
