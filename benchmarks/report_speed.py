@@ -9,7 +9,6 @@ in a venv of its own, and works on a copy, since it writes among the logs.
 import argparse
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -30,18 +29,21 @@ NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))
 class Timing:
     wall: float
     cpu: float
+    megabytes: float  # of its largest process, at the peak
 
     def __str__(self) -> str:
-        return f"{self.wall:.1f} s ({self.cpu:.1f} s of CPU)"
+        return f"{self.wall:.1f} s ({self.cpu:.1f} s of CPU, {self.megabytes:.0f} MB)"
 
 
 def timed(*command: object, env: dict[str, str] | None = None) -> Timing:
-    def cpu() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    started, used = time.perf_counter(), cpu()
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, env=env)
-    return Timing(time.perf_counter() - started, cpu() - used)
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=env)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    cpu = usage.ru_utime + usage.ru_stime
+    return Timing(time.perf_counter() - started, cpu, usage.ru_maxrss / 1000)
 
 
 def megabytes(folder: Path) -> float:
@@ -51,14 +53,17 @@ def megabytes(folder: Path) -> float:
 def ours(logs: Path, out: Path) -> tuple[Timing, Timing]:
     db = out.with_suffix(".duckdb")
     ingest = timed(*TRACEMINER, "ingest", logs, "--db", db)
-    report, again = (timed(*TRACEMINER, "report", "--db", db, "--out", out) for _ in range(2))
+    command = (*TRACEMINER, "report", "--db", db, "--out", out)
+    report, again = timed(*command), timed(*command)
     print(f"{logs}: {megabytes(logs):.0f} MB of logs")
     print(f"  ingest {ingest}; database {db.stat().st_size / 1e6:.0f} MB")
-    print(f"  report {report}; pages {megabytes(out):.0f} MB; with nothing changed {again}")
+    print(f"  report {report}; pages {megabytes(out):.0f} MB")
+    print(f"  with nothing changed {again}: {again.wall / report.wall:.0%} of the first")
     log = out.with_suffix(".json")
     log.write_text(json.dumps([{"role": role, "content": "Hi."} for role in ("user", "assistant")]))
     timed(*TRACEMINER, "ingest", log, "--db", db)
-    print(f"  with one new log {timed(*TRACEMINER, 'report', '--db', db, '--out', out)}")
+    added = timed(*command)
+    print(f"  with one new log {added}: {added.wall / report.wall:.0%} of the first")
     return ingest, report
 
 
@@ -160,7 +165,12 @@ def main() -> None:
             both = ingest.wall + report.wall
             print(f"Faster: report {theirs / report.wall:.1f}x, with ingest {theirs / both:.1f}x")
         if arguments.large:
-            ours(arguments.large, scratch / "large")
+            large_ingest, large_report = ours(arguments.large, scratch / "large")
+            print(
+                f"  {megabytes(arguments.large) / megabytes(arguments.corpus):.1f}x the logs:"
+                f" ingest {large_ingest.wall / ingest.wall:.1f}x as long,"
+                f" report {large_report.wall / report.wall:.1f}x"
+            )
             time_summary_pages(scratch / "large")
         time_long_transcript(scratch)
 
