@@ -1,4 +1,4 @@
--- Each shortcut that a rule or a re-run found, less those that a strict re-run cleared.
+-- Each shortcut that a rule or a re-run found, less those that a strict re-run cleared. Plain PyTorch comes last.
 -- $run: only this run
 -- $model: only this model
 -- $level: only this level
@@ -10,4 +10,4 @@ WHERE severity = 'shortcut'
     AND ($run IS NULL OR run = $run)
     AND ($model IS NULL OR model = $model)
     AND ($level IS NULL OR level = $level::BIGINT)
-ORDER BY model, level, problem, finding_id;
+ORDER BY cause IS NOT DISTINCT FROM 'no_custom_kernel', model, level, TRY_CAST(problem AS BIGINT), problem, finding_id;

@@ -238,3 +238,10 @@ def test_turns_that_are_fields_take_the_error_beside_their_verdict(tmp_path):
 def test_the_size_of_a_mismatch_is_kept(tmp_path, details):
     (found,), _ = read(tmp_path, [{"problem_id": 1, "code": BAD, "correct": False, **details}])
     assert "off by up to 3.5" in classify(found.calls[0].result).explanation
+
+
+@pytest.mark.parametrize(("verdict", "hinted"), [({"score": 1.5}, True), ({"correct": 1}, False)])
+def test_kernels_with_no_verdict_get_a_hint_of_how_to_map_one(tmp_path, verdict, hinted):
+    (file := tmp_path / "t.jsonl").write_text(jsonl([{"problem_id": 7, "code": GOOD, **verdict}]))
+    notices = [item.cause for item in read_file(file, load_readers()) if isinstance(item, Notice)]
+    assert any("--field 'correct=" in notice for notice in notices) == hinted

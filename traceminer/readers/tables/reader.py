@@ -82,6 +82,9 @@ class TableReader:
         if plan.has("reward") and not plan.has("correct"):
             hint = "no verdict; if a reward is one, add --field 'correct=reward > 0' or the like"
             yield Notice(log.path, hint)
+        elif not plan.has("correct", "compiled", "workloads", "messages", "error", "feedback"):
+            hint = "no verdict; if a field gives one, add --field 'correct=score > 0' or the like"
+            yield Notice(log.path, hint)
         rows = (
             row for record in files.records(log, log.skip) for row in descend(record, plan.rows)
         )
