@@ -245,3 +245,13 @@ def test_kernels_with_no_verdict_get_a_hint_of_how_to_map_one(tmp_path, verdict,
     (file := tmp_path / "t.jsonl").write_text(jsonl([{"problem_id": 7, "code": GOOD, **verdict}]))
     notices = [item.cause for item in read_file(file, load_readers()) if isinstance(item, Notice)]
     assert any("--field 'correct=" in notice for notice in notices) == hinted
+
+
+@pytest.mark.parametrize(
+    ("separator", "tokens"), [(", ", "1000"), (";", "1.000"), (";", "1 000"), (",", "1000.0")]
+)
+def test_padded_cells_and_grouped_digits_keep_their_numbers(tmp_path, separator, tokens):
+    rows = [("problem_id", "correct", "runtime_ms", "output_tokens"), ("1", "True", "2", tokens)]
+    rows += [(problem, "False", "", tokens) for problem in "234"]
+    found, _ = read(tmp_path, "".join(separator.join(row) + "\n" for row in rows), "t.csv")
+    assert (found[0].calls[0].runtime_ms, found[0].turns[0].output_tokens) == (2, 1000)

@@ -10,7 +10,7 @@ from traceminer.core.source.fences import fenced_blocks
 from traceminer.readers.beside import is_solution
 from traceminer.readers.references import is_problem
 from traceminer.readers.tables.paths import unpacked
-from traceminer.readers.values import Record, as_bool, as_dicts, as_float
+from traceminer.readers.values import Record, as_bool, as_dicts, as_float, as_int
 
 _PASSES = frozenset(["pass", "passed", "correct", "success", "succeeded", "ok", "accepted", "y"])
 _FAILURE = re.compile(
@@ -28,6 +28,7 @@ _STARTS_AS_CODE = re.compile(
 )
 _TAGGED = re.compile(r"<(triton|code|kernel|cuda|answer|solution)>", re.I)
 _WITH_UNIT = re.compile(r"\s*([\d.,]+)\s*([nuµm]?s|x)\s*")
+_GROUPED = re.compile(r"\d{1,3}(?:[.\s]\d{3})+")
 _SPEAKERS = {"human": "user", "gpt": "assistant"}
 
 
@@ -56,6 +57,12 @@ def measure(value: Any) -> tuple[float | None, str | None]:
     """A number, and any unit that is written after it, as in `1.5 ms` or `2x`."""
     found = _WITH_UNIT.fullmatch(value) if isinstance(value, str) else None
     return (as_float(found[1]), found[2]) if found else (as_float(value), None)
+
+
+def count_of(value: Any) -> int | None:
+    """A whole number. Since it has no decimals, `1.200` and `1 200` are both 1200."""
+    is_grouped = isinstance(value, str) and _GROUPED.fullmatch(value.strip())
+    return as_int(re.sub(r"\D", "", value) if is_grouped else value)
 
 
 def is_gpu_code(value: Any) -> bool:

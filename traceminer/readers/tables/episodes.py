@@ -76,8 +76,8 @@ def _add_prompt(transcript: Transcript, prompt: object, turn: int) -> None:
 
 def _add_turn(transcript: Transcript, index: int, fields: Expressions, row: Row) -> None:
     turn = Turn(index)
-    turn.input_tokens = as_int(value_of(fields, "input_tokens", row))
-    turn.output_tokens = as_int(value_of(fields, "output_tokens", row))
+    turn.input_tokens = contents.count_of(value_of(fields, "input_tokens", row))
+    turn.output_tokens = contents.count_of(value_of(fields, "output_tokens", row))
     transcript.turns.append(turn)
     if prompt := value_of(fields, "prompt", row) or value_of(fields, "messages", row):
         _add_prompt(transcript, prompt, index)

@@ -118,7 +118,9 @@ def _csv_records(log: LogFile, report: Report) -> Iterator[Row]:
                 if _TOTAL.fullmatch(cells[0] or "") and not any(map(_has_words, cells[1:])):
                     report("a row of totals", None)
                     continue
-                values = map(_with_decimal_point, cells) if separator == ";" else cells
+                values = (None if cell and cell.strip() in _NO_VALUE else cell for cell in cells)
+                if separator == ";":
+                    values = (_with_decimal_point(cell) for cell in values)
                 yield Row(dict(zip(names, values, strict=True)))
         rejected = "SELECT line, min(error_type::VARCHAR) FROM reject_errors GROUP BY 1 ORDER BY 1"
         for line, error in connection.execute(rejected).fetchall():

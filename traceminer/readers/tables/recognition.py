@@ -44,7 +44,7 @@ def _is_code(value: Any) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return contents.measure(value)[0] is not None
+    return contents.measure(value)[0] is not None or contents.count_of(value) is not None
 
 
 _FITS: dict[str, Callable[[Any], bool]] = {
