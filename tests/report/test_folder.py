@@ -11,11 +11,12 @@ import duckdb
 import pytest
 
 from tests.report import logs
-from tests.report.site import files, transcript_page, write
+from tests.report.site import files, parse, transcript_page, write
 from traceminer.core.exceptions import TraceminerError
 from traceminer.readers.files.walk import REPORT_MANIFEST
 from traceminer.report import assembly, stamp
 from traceminer.report.folder import MANIFEST, STAMP, opened
+from traceminer.report.pages import explorer
 from traceminer.report.transcript import batches, chunks, search_index, writing
 from traceminer.store.database import connect
 
@@ -144,6 +145,17 @@ def test_pages_from_worker_processes_equal_those_made_in_one(database, tmp_path,
     monkeypatch.setattr(batches, "_BATCH_BYTES", 100_000)
     write(database, tmp_path / "many")
     assert files(tmp_path / "many") == files(tmp_path / "one")
+
+
+def test_a_long_list_is_split_into_linked_pages(database, report, tmp_path, monkeypatch):
+    monkeypatch.setattr(explorer, "_LISTED_A_PAGE", 4)
+    monkeypatch.setattr(explorer, "_ROWS_AT_ONCE", 4)
+    write(database, tmp_path)
+    first = parse(tmp_path / "transcripts" / "index.html")
+    second = parse(tmp_path / "transcripts" / first.css_first(".pager a").attributes["href"])
+    listed = [{a.attributes["href"] for a in page.css(".names a")} for page in (first, second)]
+    assert list(map(len, listed)) == [4, 2] and not listed[0] & listed[1]
+    assert files(tmp_path)["assets/rows.js"] == files(report)["assets/rows.js"]
 
 
 def test_a_strangers_file_is_never_replaced(database, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from traceminer.report import code
@@ -16,6 +17,7 @@ from traceminer.report.tallies import Tallies
 
 _CASES_A_PAGE = 100
 _MAX_OTHERS = 200
+_SOURCES_AT_ONCE = 4000
 _GROUPS = (*SEVERITIES, "overturn")
 _VERDICT_ORDER = (
     "correct", "compiled", "incorrect", "invalid", "compile_error", "runtime_error", "timeout",
@@ -165,18 +167,25 @@ def _cases(snapshot: Snapshot) -> list[Case]:
 
     rows = snapshot.raw(_DOUBTS)
     doubts = snapshot.cleaner.records(Doubt, (row[:-3] for row in rows))
-    sources = read_sources(snapshot, {doubt.kernel_id for doubt in doubts})
-    for doubt, (*_, is_final, anchor, line) in zip(doubts, rows, strict=True):
+    sources = _sources(snapshot, doubts)
+    for doubt, source, (*_, is_final, anchor, line) in zip(doubts, sources, rows, strict=True):
         case = case_of(doubt)
         case.is_final = is_final
         is_new = doubt.basis != "actions" and all(line != other.line for other in case.reasons)
-        excerpt = code.excerpt(sources.get(doubt.kernel_id), line, doubt.tone) if is_new else None
+        excerpt = code.excerpt(source, line, doubt.tone) if is_new else None
         case.reasons.append(Reason(doubt, anchor, line, excerpt))
     for rerun in read_reruns(snapshot, "true"):
         case_of(rerun).reruns.append(rerun)
     for claim in snapshot.rows(Claim, _CLAIMS):
         case_of(claim).claims.append(claim)
     return [case for key in places for case in cases[key].values()]
+
+
+def _sources(snapshot: Snapshot, doubts: list[Doubt]) -> Iterator[str | None]:
+    """The source of each doubt's kernel. They are read in blocks, to bound memory."""
+    for start in range(0, len(doubts), _SOURCES_AT_ONCE):
+        keys = [doubt.kernel_id for doubt in doubts[start : start + _SOURCES_AT_ONCE]]
+        yield from map(read_sources(snapshot, set(keys)).get, keys)
 
 
 def _gravest_first(case: Case) -> tuple[int, bool, bool]:

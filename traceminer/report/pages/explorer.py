@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -13,11 +14,12 @@ import orjson
 from traceminer.report import links
 from traceminer.report.costs import LAST_TRY, RETRIED
 from traceminer.report.formats import SEVERITIES, TONES, preview, sentences
-from traceminer.report.records import READING_ORDER, TITLE_LIMIT, read_places
+from traceminer.report.records import READING_ORDER, TITLE_LIMIT, Place, read_places
 from traceminer.report.render import Page
 from traceminer.report.snapshot import Snapshot
 
 _EVIDENCE_LIMIT = 400
+_LISTED_A_PAGE = 10_000
 _ROWS_AT_ONCE = 10_000
 
 
@@ -96,13 +98,26 @@ _VERDICTS = f"""
     ORDER BY a.verdict IS NULL, position, c.call_index"""
 
 
+@dataclass(frozen=True, slots=True)
+class TranscriptList:
+    """One page of the plain list of transcripts."""
+
+    places: list[Place]
+    total: int
+    number: int
+    names: list[str]  # of all its pages
+
+
 def explorer_pages(snapshot: Snapshot) -> list[Page]:
-    return [
-        Page("explorer.html", "explorer.html", None),
-        Page(
-            "transcripts/index.html", "transcript_list.html", list(read_places(snapshot).values())
-        ),
-    ]
+    places = list(read_places(snapshot).values())
+    starts = range(0, len(places) or 1, _LISTED_A_PAGE)
+    names = [f"transcripts/index-{number}.html" for number in range(1, len(starts) + 1)]
+    names[0] = "transcripts/index.html"
+    pages = [Page("explorer.html", "explorer.html", None)]
+    for number, (name, start) in enumerate(zip(names, starts, strict=True), 1):
+        listed = TranscriptList(places[start : start + _LISTED_A_PAGE], len(places), number, names)
+        pages.append(Page(name, "transcript_list.html", listed))
+    return pages
 
 
 def explorer_rows(snapshot: Snapshot) -> Iterator[bytes]:
