@@ -20,7 +20,7 @@ WITH contents AS (
         level IS NULL AND regexp_full_match(problem, '(?i)(sample|task|problem|id|[pq])?[-_ ]?\d+') AS bare,
         coalesce(dataset, run, file) AS scope,
         -- Benchmarks reuse each other's levels and numbers. Only a harness's own format says which it is.
-        coalesce(dataset, nullif(regexp_extract(format, '^(popcorn|kernelbench)', 1), ''), run, file) AS benchmark
+        coalesce(dataset, nullif(regexp_extract(format, '^popcorn_|^kernelbench$'), ''), run, file) AS benchmark
     FROM transcripts
     LEFT JOIN contents USING (reference_id)
     LEFT JOIN (
