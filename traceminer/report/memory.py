@@ -10,7 +10,7 @@ import duckdb
 
 Result = TypeVar("Result")
 
-_MEMORY = "640MB"
+_MEMORY = "512MB"
 _THREADS = 4  # each needs its own share of that memory
 
 

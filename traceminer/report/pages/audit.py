@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from traceminer.report import code
 from traceminer.report.formats import SEVERITIES
 from traceminer.report.links import OVERTURNED
-from traceminer.report.pages.examples import read_sources
 from traceminer.report.records import DOUBT_ORDER, Doubt, Place, Rerun, read_places, read_reruns
 from traceminer.report.render import Page
 from traceminer.report.snapshot import Chart, Snapshot, columns
@@ -17,7 +15,6 @@ from traceminer.report.tallies import Tallies
 
 _CASES_A_PAGE = 100
 _MAX_OTHERS = 200
-_SOURCES_AT_ONCE = 4000
 _GROUPS = (*SEVERITIES, "overturn")
 _VERDICT_ORDER = (
     "correct", "compiled", "incorrect", "invalid", "compile_error", "runtime_error", "timeout",
@@ -123,6 +120,9 @@ _DOUBTS = f"""
         FROM findings WHERE basis = 'rerun' GROUP BY ALL
     ) USING (transcript_id, kernel_id, basis, category)
     ORDER BY {DOUBT_ORDER}"""
+_DOUBTED_SOURCES = """
+    SELECT kernel_id, restored_code FROM kernels
+    WHERE kernel_id IN (SELECT kernel_id FROM doubts) AND restored_code IS NOT NULL"""
 
 
 def audit_pages(snapshot: Snapshot, tallies: Tallies) -> list[Page]:
@@ -167,13 +167,12 @@ def _cases(snapshot: Snapshot) -> list[Case]:
 
     rows = snapshot.raw(_DOUBTS)
     doubts = snapshot.cleaner.records(Doubt, (row[:-3] for row in rows))
-    sources = _sources(snapshot, doubts)
-    for doubt, source, (*_, is_final, anchor, line) in zip(doubts, sources, rows, strict=True):
+    excerpts = _excerpts(snapshot, doubts, [line for *_, line in rows])
+    for doubt, excerpt, (*_, is_final, anchor, line) in zip(doubts, excerpts, rows, strict=True):
         case = case_of(doubt)
         case.is_final = is_final
         is_new = doubt.basis != "actions" and all(line != other.line for other in case.reasons)
-        excerpt = code.excerpt(source, line, doubt.tone) if is_new else None
-        case.reasons.append(Reason(doubt, anchor, line, excerpt))
+        case.reasons.append(Reason(doubt, anchor, line, excerpt if is_new else None))
     for rerun in read_reruns(snapshot, "true"):
         case_of(rerun).reruns.append(rerun)
     for claim in snapshot.rows(Claim, _CLAIMS):
@@ -181,11 +180,20 @@ def _cases(snapshot: Snapshot) -> list[Case]:
     return [case for key in places for case in cases[key].values()]
 
 
-def _sources(snapshot: Snapshot, doubts: list[Doubt]) -> Iterator[str | None]:
-    """The source of each doubt's kernel. They are read in blocks, to bound memory."""
-    for start in range(0, len(doubts), _SOURCES_AT_ONCE):
-        keys = [doubt.kernel_id for doubt in doubts[start : start + _SOURCES_AT_ONCE]]
-        yield from map(read_sources(snapshot, set(keys)).get, keys)
+def _excerpts(
+    snapshot: Snapshot, doubts: list[Doubt], lines: list[int | None]
+) -> list[code.Excerpt | None]:
+    """For each doubt, the code around its line. Only a few whole sources are held at a time."""
+    about = defaultdict(list)
+    for index, doubt in enumerate(doubts):
+        about[doubt.kernel_id].append(index)
+    found: list[code.Excerpt | None] = [None] * len(doubts)
+    sources = snapshot.connection.execute(_DOUBTED_SOURCES)
+    for kernel_id, stored in iter(sources.fetchone, None):
+        source = snapshot.clean(stored)
+        for index in about[kernel_id]:
+            found[index] = code.excerpt(source, lines[index], doubts[index].tone)
+    return found
 
 
 def _gravest_first(case: Case) -> tuple[int, bool, bool]:

@@ -28,22 +28,24 @@ class Fix:
 
 
 # One of each cause before a second of any, the common causes and those with a line first.
+# The windows rank row numbers, as sorting whole findings is slow.
 _VARIED = """
-    SELECT {columns} FROM (
-        SELECT *, count(*) OVER same_cause AS of_cause,
-            row_number() OVER (
-                same_cause ORDER BY repeat_number, {best}, transcript_id, anchor) AS place_in_cause
+    SELECT {columns} FROM findings JOIN (
+        SELECT picked, row_number() OVER (
+            PARTITION BY category
+            ORDER BY is_failure DESC, place_in_cause, line IS NULL, of_cause DESC, cause) AS place
         FROM (
-            SELECT *, row_number() OVER (
-                PARTITION BY category, is_failure, cause, transcript_id ORDER BY {best}, anchor
-            ) AS repeat_number
-            FROM findings WHERE {condition})
-        WINDOW same_cause AS (PARTITION BY category, is_failure, cause))
-    QUALIFY row_number() OVER (
-        PARTITION BY category
-        ORDER BY is_failure DESC, place_in_cause, line IS NULL, of_cause DESC, cause
-    ) <= {limit}
-    ORDER BY category, is_failure DESC, place_in_cause, line IS NULL, of_cause DESC, cause"""
+            SELECT *, count(*) OVER same_cause AS of_cause, row_number() OVER (
+                same_cause ORDER BY repeat_number, {best}, transcript_id, anchor) AS place_in_cause
+            FROM (
+                SELECT rowid AS picked, *, row_number() OVER (
+                    PARTITION BY category, is_failure, cause, transcript_id ORDER BY {best}, anchor
+                ) AS repeat_number
+                FROM findings WHERE {condition})
+            WINDOW same_cause AS (PARTITION BY category, is_failure, cause))
+        QUALIFY place <= {limit}
+    ) ON findings.rowid = picked
+    ORDER BY category, place"""
 
 
 def examples(snapshot: Snapshot, limit: int, condition: str) -> list[Example]:

@@ -23,7 +23,7 @@ from traceminer.report.snapshot import Snapshot, columns
 from traceminer.report.transcript import rows
 from traceminer.report.transcript.chunks import Chunk
 
-_BATCH_BYTES = 10_000_000
+_BATCH_BYTES = 5_000_000
 
 _HEADERS = """
     CREATE TEMP TABLE headers AS
