@@ -10,9 +10,7 @@ from typer.testing import CliRunner
 from tests.logs import MISMATCH, REFERENCE, claude_session, kernel, trajectory
 from traceminer import Database, TraceminerError
 from traceminer.cli import app
-from traceminer.cli.ingesting import _print_summary
 from traceminer.core.model import content_id
-from traceminer.ingest.pipeline import IngestSummary
 
 # Each command, with the name of a file that it writes inside a folder.
 COMMANDS = {
@@ -93,8 +91,3 @@ def test_the_json_files_of_a_problem_are_not_replaced(home, tmp_path):
     for name in ("definition.json", "workload.jsonl"):
         with pytest.raises(TraceminerError, match="a problem"):
             run(home, "export fixes --out", tmp_path / name)
-
-
-def test_a_record_replaced_within_one_ingest_is_only_new(capsys, tmp_path):
-    _print_summary(IngestSummary(transcripts=5, added=5, replaced=3), tmp_path)
-    assert "5 new, 0 replaced, 0 unchanged" in capsys.readouterr().out

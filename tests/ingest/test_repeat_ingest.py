@@ -189,3 +189,12 @@ def test_a_file_that_could_not_be_analysed_is_tried_again(db, logs, monkeypatch)
         with pytest.raises(TraceminerError, match="could not be analysed"):
             db.ingest(logs)
     assert db.ingest(logs).added == 1
+
+
+def test_a_fuller_record_in_a_later_task_is_new_and_not_also_replaced(db, logs, monkeypatch):
+    monkeypatch.setattr("traceminer.ingest.tasks._TASK_FILES", 1)
+    claude_session(logs / "a-short.jsonl", "session", range(2))
+    claude_session(logs / "b-whole.jsonl", "session", range(4))
+    summary = db.ingest(logs)
+    assert (summary.transcripts, summary.added, summary.replaced) == (1, 1, 0)
+    assert rows(db, "SELECT count(*) FROM turns") == [(4,)]

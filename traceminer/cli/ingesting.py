@@ -180,12 +180,10 @@ def _print_summary(summary: "IngestSummary", db: Path) -> None:
         warn(f"Read {path}{more} with {reading}")
     if summary.baselines:
         say(f"Took reference times from {counted(summary.baselines, 'baseline file')}.")
-    # A record can also replace one that this same ingest added, which still counts as new.
-    replaced = min(summary.replaced, summary.transcripts - summary.added)
-    unchanged = summary.transcripts - summary.added - replaced
+    unchanged = summary.transcripts - summary.added - summary.replaced
     say(
         f"{counted(summary.transcripts, 'transcript')} in {db}: {summary.added:,} new, "
-        f"{replaced:,} replaced, {unchanged:,} unchanged."
+        f"{summary.replaced:,} replaced, {unchanged:,} unchanged."
     )
     if summary.reclassified:
         say(f"Reclassified {counted(summary.reclassified, 'transcript')}.")

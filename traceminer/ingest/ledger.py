@@ -28,10 +28,16 @@ class Ledger:
     def __init__(self, connection: DuckDBPyConnection, missing: MissingFiles) -> None:
         self._connection, self._missing = connection, missing
         self._load()
-        self.added = self.replaced = 0
+        self.added = 0
         self.to_relabel: dict[str, Labels] = {}
         self.notices: list[Skip] = []
         self._files_read: set[str] = set()
+        self._stored_ids: set[str] = set()
+
+    @property
+    def replaced(self) -> int:
+        """How many of the transcripts that this ingest stored took the place of older ones."""
+        return max(0, len(self._stored_ids & self._kept.keys()) - self.added)
 
     def store(self, outcome: Outcome) -> None:
         """Store what a task read, in place of its files' earlier rows. All or nothing."""
@@ -47,7 +53,6 @@ class Ledger:
         just_read = sum(header.file in self._files_read for header in dropped)
         emptied = {header.path for header in dropped}
         self.notices = [notice for notice in self.notices if notice.path not in emptied]
-        self.replaced -= max(0, just_read - self.added)
         self.added = max(0, self.added - just_read)
 
     def _load(self) -> None:
@@ -89,9 +94,8 @@ class Ledger:
             files.record_duplicates(self._connection, duplicates)
         self._files_read |= stored
         self.notices += [notice for record in records for notice in record.notices]
-        added = max(0, len(self._kept) - held)
-        self.added += added
-        self.replaced += sum(map(self._is_kept, arrivals)) - added
+        self.added += max(0, len(self._kept) - held)
+        self._stored_ids.update(new.transcript_id for new in arrivals if self._is_kept(new))
 
     def _sort_out_moves(
         self, read: list[FileRecord]
