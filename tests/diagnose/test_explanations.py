@@ -18,6 +18,10 @@ RE_RAISED = (
     f"During handling of the above exception, another exception occurred:\n\n"
     f"{FRAME.format('k.py')}KeyError: 'tile'"
 )
+COMPLEX_TENSOR = """Traceback (most recent call last):
+  File "/v/triton/_utils.py", line 105, in canonicalize_dtype
+    return type_canonicalisation_dict[dtype_str]
+KeyError: 'complex64'"""
 INVALID = "ValidationError: 1 validation error for Solution\nspec\n  Value error, no such language [type=value_error]"
 WRAPPED = (
     '/tmp/build/of/the/solution/kernel.cu(9): error: namespace "at::cuda" has no \n'
@@ -64,7 +68,10 @@ def workloads(*statuses):
         ("error: please contact support@modal.com (Error code: A1)", "service_error", "environment", "A1"),
         ("TIMEOUT: Worker failed to start within 30 seconds", "worker_failed", "harness", "30 seconds"),
         (workloads("INCORRECT_NUMERICAL"), "some_workloads_pass", "agent", "1 of 3 workloads"),
-        (workloads(*["INCORRECT_NUMERICAL"] * 3), None, "agent", "all 3 workloads"),
+        (workloads(*["INCORRECT_NUMERICAL"] * 3), None, "agent", "none of 3 workloads"),
+        (workloads("INCORRECT_NUMERICAL", "INVALID_REFERENCE", "NO_TRACE"), None, "agent", "none of 3"),
+        (workloads("COMPILE_ERROR") + "\nCompilation succeeded", "no_diagnostic", "unknown", "It compiled"),
+        (COMPLEX_TENSOR, "unsupported_dtype", "agent", "`complex64` tensor"),
         (workloads("RUNTIME_ERROR", "INVALID_REFERENCE", "NO_TRACE"), "no_diagnostic", "agent", "3 of 3"),
         (workloads("INVALID_REFERENCE", "RUNTIME_ERROR"), "reference_raised", "harness", "workload 0"),
         (workloads("NO_TRACE"), "no_result", "unknown", "workload 0"),

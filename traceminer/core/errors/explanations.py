@@ -89,6 +89,9 @@ _SENTENCES: dict[str, tuple[tuple[str, str], ...]] = {
             "An autograd `Function.apply` is given keyword arguments, which it does not take",
         ),
     ),
+    "unsupported_dtype": (
+        (r"KeyError: '(complex\d+)'", "A `{0}` tensor is passed to Triton, which has no such type"),
+    ),
     "undefined_name": (
         (r"name '(\w+)' is not defined", "`{0}` is not defined where Python uses it"),
     ),
@@ -163,7 +166,7 @@ _SENTENCES: dict[str, tuple[tuple[str, str], ...]] = {
         (
             rf"Error building extension {_NAME}",
             "The extension `{0}` did not build, and the log left out the compiler's message, which "
-            "`traceminer verify` can recover",
+            "a re-run of its source would show",
         ),
     ),
     "library_not_loaded": (

@@ -33,6 +33,7 @@ EVIDENCE_LIMIT = 500
 NO_OUTPUT = "The log holds no diagnostic for this failure."
 
 _CUT_TRACEBACK = "The traceback ends before its exception."
+_BUILT = "Compilation succeeded"  # some logs mark a crash after this as COMPILE_ERROR too
 _SCANNED = 16_000
 _UNMATCHED = {"compiler": "compile_error", "triton": "compile_error", "linker": "link_error"}
 # These surface at a later call than the one that caused them, or end the process.
@@ -249,6 +250,11 @@ def _with_context(
         return replace(found, evidence=evidence, message=reason[1], explanation=said)
     if (category, found.cause) == ("runtime_exception", "no_diagnostic"):
         return replace(found, explanation=_explain_silent_error(output))
+    if (category, found.cause) == ("compile_error", "no_diagnostic") and _BUILT in output.lines:
+        said = "It compiled, and the evaluation then failed with no message."
+        return replace(found, category="unclassified", blame="unknown", explanation=said)
+    if found.cause == "missing_key" and "in canonicalize_dtype" in output.frames:
+        return _recast(found, "dtype_mismatch", "unsupported_dtype")
     if category not in ("runtime_exception", "dtype_mismatch", "load_error"):
         return found
     if found.cause in _DELAYED:
@@ -272,10 +278,10 @@ def _explain_silent_error(output: Output) -> str:
     where = ""
     if counts := failed_workloads(output.lines):
         failed, total = counts
-        where = f" (it failed {failed} of {total} workloads)"
+        where = f" ({failed} of {total} workloads did not pass)"
     return (
         f"The kernel raised an error when it was run{where}, and the log left out the message, "
-        "which `traceminer verify` can recover."
+        "which a re-run of its source would show."
     )
 
 

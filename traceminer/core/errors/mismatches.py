@@ -80,15 +80,15 @@ def explain_values(
     failed, workloads = failed_workloads(lines) or (0, 0)
     if failed < workloads:
         return "some_workloads_pass", (
-            f"The kernel fails on {failed} of {workloads} workloads{error}, so the fault depends "
-            "on their sizes or values."
+            f"{failed} of {workloads} workloads do not pass{error}, so the fault depends on their "
+            "sizes or values, or on timing."
         )
     if elements := _ELEMENTS.search(text):
         wrong, total = int(elements[1]), int(elements[2])
         cause = "localized_difference" if wrong < total / 10 else "widespread_difference"
         return cause, f"{wrong:,} of the output's {total:,} elements are wrong{error}."
     if not largest:
-        said = f"fails on all {workloads} workloads" if workloads else "its output is wrong"
+        said = f"passed none of {workloads} workloads" if workloads else "its output is wrong"
         return None, f"The kernel ran and {said}, but the log does not say by how much."
     means = [found.largest for found in _reported(_MEAN, lines)]  # one for each trial
     if any(means) and all(mean <= largest for mean in means):

@@ -54,6 +54,7 @@ _KEY = r"((?:compilation|runtime|cuda|other)_error|error|correctness_issue)"
 _FIELD = re.compile(rf"[\"']?{_KEY}[\"']?[:=] ?(.+)")
 _NESTED_FIELD = re.compile(rf"""["']{_KEY}["']: ("[^"]+"|'[^']+')""")  # in a printed dict
 _ERROR_NAME = re.compile(r"\w*error_name[\"']?[:=] ?[\"']?([\w.]+)")
+_KERNEL_FAILED = re.compile(r"workload .*: (?:RUNTIME_ERROR|INCORRECT_\w+)$")
 _NOT_RUN = re.compile(r"workload .*: (?:INVALID_REFERENCE|NO_TRACE)")
 # These say only that something further in went wrong.
 _WRAPPER = re.compile(
@@ -84,7 +85,7 @@ class Output:
 
 def parse_output(text: str) -> Output:
     raw = _without_test_source(_split(text))
-    if "RUNTIME_ERROR" in text:
+    if "workload " in text:
         raw = _without_aftermath(raw)
     lines: list[str] = []
     frames: list[str] = []
@@ -169,12 +170,11 @@ def _without_test_source(raw: list[str]) -> list[str]:
 
 
 def _without_aftermath(raw: list[str]) -> list[str]:
-    """Drop the workloads that could not run after one had raised.
+    """Drop the workloads that could not run after one had failed.
 
     They share a process, so a kernel's fault on the GPU can fail the later references too.
     """
-    raised = (at for at, line in enumerate(raw) if line.endswith(": RUNTIME_ERROR"))
-    start = next(raised, len(raw))
+    start = next((at for at, line in enumerate(raw) if _KERNEL_FAILED.match(line)), len(raw))
     return raw[:start] + [line for line in raw[start:] if not _NOT_RUN.fullmatch(line)]
 
 
