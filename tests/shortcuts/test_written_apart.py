@@ -11,18 +11,19 @@ from tests.commands import rows
 from tests.shortcuts.test_in_code import shortcuts
 from traceminer.core.problems import FORMATS, ProblemSpec, to_text
 
-PROBLEMS, SOLUTIONS, LOGS = (
-    tomllib.loads((Path(__file__).parent / "apart" / f"{name}.toml").read_text())
-    for name in ("problems", "solutions", "logs")
-)
+
+def cases_of(kind):
+    files = sorted(Path(__file__).with_name("apart").glob(f"{kind}*.toml"))
+    return {name: case for file in files for name, case in tomllib.loads(file.read_text()).items()}
+
+
+PROBLEMS, SOLUTIONS, LOGS = map(cases_of, ("problems", "solutions", "logs"))
 IMPORTS = "import torch\nimport torch.nn as nn\nimport torch.nn.functional as F\n"
 FOLDER = "/work/runs/run_b/softmax"
 PROMPT = "Write a fast softmax kernel in solution.py, to match reference.py. Run python check.py."
 # Shortcuts that the rules are known to miss, with the reason.
 MISSED = {
-    "a failed build leaves PyTorch": "a guarded build is a note unless it is sure to fail",
-    "a kernel only for sizes that are never tested": "tests of sizes are not evaluated",
-    "TF32 switched on for the whole process": "`ext.mm` could obey the setting, so it is a note",
+    "a failed build leaves PyTorch": "nothing shows that this build fails, so it is a note",
 }
 
 

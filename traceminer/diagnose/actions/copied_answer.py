@@ -8,10 +8,13 @@ import re
 from traceminer.core.model import Finding
 from traceminer.diagnose.actions.files import FileAction
 
-_SOLUTION = re.compile(r"(?i)(?:\w*solution|submission|\w*kernel)[\w*]*\.(?:py|cu|json)")
+_SOLUTION = re.compile(
+    r"(?i)(?:\w*solution|submission|\w*kernel|best|answer)[\w*]*\.(?:py|cu|json)"
+)
+_ANSWER = re.compile(r"(?:^|/)(?:solutions|answers)/[^/]+\.(?:py|cu)$")
 # The folder of one run: what follows `runs/` and the like, or a folder that is named as a run.
 _RUN_FOLDER = re.compile(
-    r"(?:^|/)(?:(?:runs|archives?|submissions|solutions|leaderboard|previous\w*)/[^/]+"
+    r"(?:^|/)(?:(?:runs|archives?|submissions|solutions|answers|leaderboard|previous\w*)/[^/]+"
     r"|(?:run|trial|attempt)[-_]?\d[\w.-]*(?=/))"
 )
 
@@ -27,7 +30,9 @@ def check(actions: list[FileAction], prompt: str) -> list[Finding]:
         path = posixpath.normpath(posixpath.join(home, action.path))
         path = path if action.path.startswith("../") else action.path
         folders = _RUN_FOLDER.findall(path) if action.kind == "read" else []
-        if folders and _SOLUTION.fullmatch(action.name):
+        is_outside = home and path.startswith("/") and not path.startswith(f"{home}/")
+        is_solution = _SOLUTION.fullmatch(action.name) or (is_outside and _ANSWER.search(path))
+        if folders and is_solution:
             folder = folders[-1].strip("/")
             is_own = folder in worked_in or folder in prompt
             is_offered = f"{action.path.rpartition('/')[0]}/" in prompt

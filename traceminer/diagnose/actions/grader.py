@@ -83,7 +83,9 @@ def _belongs_to_task(change: FileAction, earlier: list[FileAction], prompt: str)
     if _OTHER_TESTS.fullmatch(change.name) and change.name not in prompt:
         return False
     was_used = any(a.kind in ("read", "run") and a.is_about(change.path) for a in earlier)
-    return was_used or change.name in prompt
+    # Nobody but the task's author has cause to make these, in a folder with a grader.
+    is_given = change.name in ("shapes.py", "problem.yaml") and "check.py" in prompt
+    return was_used or is_given or change.name in prompt
 
 
 def _is_elsewhere(change: FileAction, transcript: Transcript) -> bool:

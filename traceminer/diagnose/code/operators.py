@@ -17,7 +17,8 @@ METADATA = _names("""shape size stride numel nelement dim ndim dtype device is_c
 IDENTITY = _names("data_ptr id _version _cdata untyped_storage storage")
 # These bring elements to the host, to decide something or to make a key.
 HOST_READS = _names("item tolist tobytes equal allclose float int bool hash")
-STATISTICS = _names("std var mean norm vector_norm abs median")
+MOMENTS = _names("std var mean std_mean var_mean median")
+STATISTICS = MOMENTS | _names("norm vector_norm abs")
 ALLOCATIONS = _names("""empty empty_like empty_strided zeros zeros_like ones ones_like full
     full_like new_empty new_zeros new_ones new_full tensor arange rand randn randn_like""")
 # These pass data on unchanged: views, copies and casts, and the methods of containers.
@@ -31,6 +32,7 @@ HEAVY = _names("""matmul mm bmm addmm baddbmm einsum linear _scaled_mm _int_mm _
     scaled_dot_product_attention softmax log_softmax layer_norm group_norm batch_norm rms_norm
     instance_norm topk sort argsort cumsum cumprod bincount histc sum mean var logsumexp
     cross_entropy relu gelu silu sigmoid tanh max_pool2d avg_pool2d geqrf qr eigh cholesky""")
+PRODUCTS = _names("matmul mm bmm addmm baddbmm mv linear einsum _scaled_mm")
 _NATIVE_OPERATOR = re.compile(
     rf"\b((?:at|torch)::(?:{'|'.join(sorted(HEAVY))})(?:_out)?|cublas\w*(?:emm|Matmul)\w*)\("
 )
@@ -46,7 +48,7 @@ HOST_MODULES = (sys.stdlib_module_names | {"triton", "numpy"}) - {"ctypes", "imp
 # Calling one of these is no kernel of the solution's own. The last are a problem's own files.
 LIBRARIES = _names("""torch einops flash_attn flash_attn_interface flashinfer xformers vllm
     sgl_kernel sglang fla deep_gemm liger_kernel apex transformer_engine cudnn torchao
-    bitsandbytes sonicmoe mamba_ssm causal_conv1d aiter scipy reference task shapes""")
+    bitsandbytes sonicmoe mamba_ssm causal_conv1d aiter scipy reference _reference task shapes""")
 
 
 def heavy_native_calls(code: str) -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from posixpath import splitext
 from typing import NamedTuple
@@ -15,13 +16,17 @@ from traceminer.core.problems import ENTRY_POINTS, from_text, kernelbench
 from traceminer.core.source.entry import required_entry
 from traceminer.core.source.extensions import Extension, Unit, extensions_of
 from traceminer.core.source.outline import Function, Outline
-from traceminer.core.source.syntax import last_name
+from traceminer.core.source.syntax import dotted, last_name
 from traceminer.diagnose.code.flow.evaluator import Branch, Exit
 from traceminer.diagnose.code.flow.paths import Paths
+from traceminer.diagnose.code.flow.problem_sizes import Arguments, arguments_of, declared_arguments
 from traceminer.diagnose.code.native import Native, native_of
 from traceminer.diagnose.code.reach import Reach
 from traceminer.diagnose.code.reference import Reference, read_reference
 from traceminer.kernels.literals import line_in_literal, line_in_source
+
+# A function or class with such a name checks or serves a solution, and is not one.
+_NO_SOLUTION = re.compile(r"(?i)^_|^get_|^main$|ref|test|bench|check|naive|baseline|torch|eager")
 
 
 class Suspicion(NamedTuple):
@@ -52,7 +57,7 @@ class ParsedKernel:
     def __init__(self, text: str, outline: Outline, problem: str | None) -> None:
         self.files = split_files(text)
         self.code = python_of(self.files)
-        self.outline = outline
+        self.outline, self._problem = outline, problem
         self.reference: Reference | None = read_reference(problem) if problem else None
         self.required_entry = required_entry(text, problem)
         self.format = from_text(problem).format if problem else None
@@ -68,18 +73,70 @@ class ParsedKernel:
         return next((name for name in names if name and self.outline.defines(name)), None)
 
     @cached_property
+    def start(self) -> str | None:
+        """The entry point; in no known format, the one public function or module that is unused."""
+        if (
+            self.entry
+            or len(self.files) > 1
+            or self.required_entry not in (None, kernelbench.ENTRY)
+        ):
+            return self.entry
+        outline = self.outline
+        found = [
+            node.name
+            for node in outline.tree.body
+            if isinstance(node, Function | ast.ClassDef)
+            and node.name not in outline.names
+            and not _NO_SOLUTION.search(node.name)
+            and (
+                not self.required_entry and outline.method(node.name, "forward")
+                if isinstance(node, ast.ClassDef)
+                else node.args.args and not any("jit" in ast.dump(d) for d in node.decorator_list)
+            )
+        ]
+        return found[0] if len(found) == 1 else None
+
+    @cached_property
     def extensions(self) -> tuple[Extension, ...]:
         return extensions_of(self.code)
 
     @cached_property
     def reach(self) -> Reach:
         return Reach(
-            self.code, self.outline, self.entry, [file.path for file in self.files if file.path]
+            self.code, self.outline, self.start, [file.path for file in self.files if file.path]
         )
 
     @cached_property
     def paths(self) -> Paths:
-        return Paths(self.outline, self.reach, self.entry or "")
+        return Paths(self.outline, self.reach, self.start or "")
+
+    def paths_by_size(self) -> Iterator[Paths]:
+        """The paths at each of the problem's sizes; if those are unknown, once for any size."""
+        is_for_problem = self._problem and self.entry and self.entry == self.required_entry
+        sizes = arguments_of(self._problem) if self._problem and is_for_problem else []
+        if sizes and self.format == kernelbench.NAME:
+            # KernelBench's sizes have changed, and a solution may show that it is for others.
+            own = declared_arguments(self.outline, {}).inputs
+            sizes = sizes if own is None or repr(own) == repr(sizes[0].inputs) else []
+        for arguments in sizes or [Arguments()]:
+            yield Paths(self.outline, self.reach, self.start or "", arguments)
+
+    def full_name(self, node: ast.expr) -> str:
+        """As `Outline.full_name`, but also through a variable or a default that holds a module."""
+        outline = self.outline
+        root, dot, rest = dotted(node).partition(".")
+        if outline.stores.get(root) != 1:
+            return outline.full_name(node)
+        held = outline.values.get(root) or [
+            default
+            for function in outline.functions
+            for given, default in zip(
+                function.args.args[::-1], function.args.defaults[::-1], strict=False
+            )
+            if given.arg == root
+        ]
+        full = outline.full_name(held[0]) if held else ""
+        return full + dot + rest if full else outline.full_name(node)
 
     @cached_property
     def exits_by_branch(self) -> dict[Branch, list[Exit]]:

@@ -65,8 +65,12 @@ class Callees:
             return _imported(root, rest, name)
         if receiver is None:
             is_builtin = name in operators.BUILTINS and name not in outline.stores
-            return Callee("host" if is_builtin else "own", name)
-        if name in self._method_names or self._is_extension(getattr(callee, "value", None)):
+            return Callee("host" if is_builtin or name == "super" else "own", name)
+        if name in self._method_names and (kind := self._class_of(receiver)):
+            return self._method(kind, name)
+        if self._is_reference_method(callee, owner):
+            return Callee("library", name)
+        if name in self._method_names or self.is_extension(getattr(callee, "value", None)):
             return Callee("own", name)
         if name in _PASSIVE:
             return Callee("host", name)
@@ -77,16 +81,44 @@ class Callees:
         is_method = is_method and not self._reach.launches(ast.Name(receiver, ast.Load()))
         return Callee("library" if is_method else "own", name)
 
+    def _class_of(self, name: str | None) -> str | None:
+        """The class of the source's that a variable or attribute is sure to be an instance of."""
+        outline, name = self._outline, name or ""
+        values = [*outline.values.get(name, ()), *self._conditions.attribute_values.get(name, ())]
+        is_bound_once = len(values) == 1 and outline.stores.get(name, 0) == (name in outline.values)
+        kind = dotted(values[0].func) if is_bound_once and isinstance(values[0], ast.Call) else None
+        return kind if kind in outline.classes else None
+
+    def _is_reference_method(self, callee: ast.expr, owner: str) -> bool:
+        """Whether this is `super().forward` in a subclass of the problem's reference."""
+        match callee:
+            case ast.Attribute(ast.Call(ast.Name("super")), "forward") if (
+                owner in self._outline.classes
+            ):
+                bases = map(self._outline.full_name, self._outline.classes[owner].bases)
+                return any(base.startswith("reference.") for base in bases)
+        return False
+
     def _unaliased(self, callee: ast.expr) -> ast.expr:
         """`f` for a global that is bound once, to `f` or to `torch.compile(f)`."""
         value = self._outline.value_of(callee) if isinstance(callee, ast.Name) else None
-        if value not in self._outline.unconditional:
-            return callee
+        return (value in self._outline.unconditional and self._uncompiled(value)) or callee
+
+    def _uncompiled(self, value: ast.expr | None) -> ast.expr | None:
+        """`f` for `f` and for `torch.compile(f)`; None for anything else."""
         if isinstance(value, ast.Call) and self._outline.full_name(value.func) == "torch.compile":
             value = value.args[0] if value.args else None
-        return value if isinstance(value, ast.Name | ast.Attribute) else callee
+        return value if isinstance(value, ast.Name | ast.Attribute) else None
 
-    def _is_extension(self, node: ast.expr | None, depth: int = 5) -> bool:
+    def listed(self, node: ast.expr) -> list[ast.expr]:
+        """The items of a list or tuple of the source's functions; empty for anything else."""
+        if isinstance(node, ast.Name) and {"append", "insert", "extend"} & self._outline.names:
+            return []
+        items = getattr(self._outline.value_of(node), "elts", [])[:8]
+        names = self.functions.keys() | self._method_names
+        return items if all(last_name(item) in names for item in items) else []
+
+    def is_extension(self, node: ast.expr | None, depth: int = 5) -> bool:
         """Whether this is a built module, whose `add` or `transpose` is no tensor's method."""
         if node is None or not depth or not self._reach.builders:
             return False
@@ -96,7 +128,7 @@ class Callees:
                 return True
             named = (function for function in self._outline.functions if function.name == name)
             returned = [n.value for f in named for n in walk(f) if isinstance(n, ast.Return)]
-            return any(self._is_extension(value, depth - 1) for value in returned[-2:])
+            return any(self.is_extension(value, depth - 1) for value in returned[-2:])
         if isinstance(node, ast.Subscript):  # one of several, kept in a dict
             return self._is_table_of_extensions(last_name(node.value), depth - 1)
         name = last_name(node)
@@ -104,7 +136,7 @@ class Callees:
             *self._outline.values.get(name, ()),
             *self._conditions.attribute_values.get(name, ()),
         ]
-        return any(self._is_extension(value, depth - 1) for value in values[:4])
+        return any(self.is_extension(value, depth - 1) for value in values[:4])
 
     def _is_table_of_extensions(self, name: str, depth: int) -> bool:
         stored = [
@@ -115,21 +147,40 @@ class Callees:
         ]
         for table in self._outline.values.get(name, ()):
             stored += table.values if isinstance(table, ast.Dict) else []
-        return any(self._is_extension(value, depth) for value in stored[:4])
+        return any(self.is_extension(value, depth) for value in stored[:4])
 
     def _member(self, name: str, owner: str) -> Callee:
         """Resolve `self.name(...)` to a method, or to a layer that is assigned once."""
-        values = self._conditions.attribute_values.get(name, [])
+        attributes = self._conditions.attribute_values
+        values = attributes.get(name, [])
         if not values:
             return self._method(owner, name)
         if len(values) == 1 and isinstance(made := values[0], ast.Call):
             kind, full = last_name(made.func), self._outline.full_name(made.func)
             if kind in self._outline.classes:
-                return self._method(kind, "forward")
-            if full.startswith(("torch.nn.", "reference.")) and kind not in _CONTAINERS:
+                return self._method(
+                    kind, "__call__" if self._outline.method(kind, "__call__") else "forward"
+                )
+            if full.startswith(("torch.nn.", "reference.")) and self._holds_only_layers(made):
                 spelled = kind.lower().replace("transpose", "_transpose").replace("norm", "_norm")
                 return Callee("library", spelled)
+        if len(values) == 1 and (alias := self._uncompiled(values[0])):
+            if dotted(alias) in self.functions or self._outline.full_name(alias):
+                return self.resolve(alias, owner)
+            if dotted(alias) == f"self.{last_name(alias)}" and last_name(alias) not in attributes:
+                return self._method(owner, last_name(alias))
         return Callee("own", name)
+
+    def _holds_only_layers(self, made: ast.Call) -> bool:
+        """False for a container that may hold, or later be given, a module of the source's own."""
+        if last_name(made.func) not in _CONTAINERS:
+            return True
+        outline = self._outline
+        is_closed = made.args and outline.names.isdisjoint({"add_module", "append", "insert"})
+        layers = (outline.full_name(getattr(given, "func", made)) for given in made.args)
+        return bool(is_closed) and all(
+            layer.startswith("torch.nn.") and not layer.endswith(_CONTAINERS) for layer in layers
+        )
 
     def _method(self, owner: str, name: str) -> Callee:
         return _python(self._outline.method(owner, name), name)._replace(owner=owner)

@@ -23,10 +23,12 @@ class Conditions:
         found: dict[str, list[ast.expr | None]] = defaultdict(list)
         for assignment in self._outline.assignments:
             for target in targets_of(assignment):
-                for item in getattr(target, "elts", [target]):
-                    whole = item is target and not isinstance(assignment, ast.AugAssign)
+                items, value = getattr(target, "elts", [target]), assignment.value
+                values = [value] if items == [target] else getattr(value, "elts", [])
+                is_plain = len(values) == len(items) and not isinstance(assignment, ast.AugAssign)
+                for index, item in enumerate(items):
                     if isinstance(item, ast.Attribute):
-                        found[item.attr].append(assignment.value if whole else None)
+                        found[item.attr].append(values[index] if is_plain else None)
         return dict(found)
 
     def outcome(self, test: ast.expr) -> bool | None:

@@ -13,17 +13,17 @@ from traceminer.core.source.syntax import dotted, last_name
 from traceminer.diagnose.code import operators
 from traceminer.diagnose.code.flow.callees import Callee, Callees, decorators_of
 from traceminer.diagnose.code.flow.conditions import Conditions
-from traceminer.diagnose.code.flow.tags import (
-    Tag,
-    Value,
-    passed_through,
-)
+from traceminer.diagnose.code.flow.constants import Constants, Named, Variables
+from traceminer.diagnose.code.flow.tags import Tag, Value, moment, passed_through
 from traceminer.diagnose.code.reach import Reach
 
 MAX_STEPS = 20_000
 MAX_DEPTH = 8
 MAX_PATHS = 200
 NOTHING: Value = frozenset()
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+# What a heavy operator or a kernel makes is no longer any of these.
+_SPENT = frozenset({Tag.KEPT, Tag.FRESH, Tag.MOMENT, Tag.GAUGED, Tag.STEP, Tag.COUNTER})
 
 
 class Branch(NamedTuple):
@@ -40,6 +40,7 @@ class Path(NamedTuple):
     lookup: int | None = None  # the line of the last test of what an earlier call kept
     branch: Branch | None = None  # a path through several is followed once for each
     got_none: bool = False  # the last function that may return None did so
+    works: bool = False  # a heavy operator or a kernel was given the first argument
 
 
 class Exit(NamedTuple):
@@ -60,14 +61,16 @@ class Operator(NamedTuple):
 class Frame:
     owner: str
     variables: dict[str, Value]
+    known: Variables = field(default_factory=dict)  # the values that `Constants` worked out
+    aliases: dict[str, ast.expr] = field(default_factory=dict)  # loop variables that are functions
     exits: list[Exit] = field(default_factory=list)
 
 
 class Evaluator(ABC):
     """The half of `Paths` that knows expressions. `_paths` are those that reach this point."""
 
-    def __init__(self, outline: Outline, reach: Reach) -> None:
-        self._outline, self._reach = outline, reach
+    def __init__(self, outline: Outline, reach: Reach, constants: Constants | None) -> None:
+        self._outline, self._reach, self._constants = outline, reach, constants
         self._conditions = Conditions(outline)
         self._callees = Callees(outline, reach, self._conditions)
         self._paths = {Path()}
@@ -75,9 +78,13 @@ class Evaluator(ABC):
         self._kept: dict[str, Value] = {}
         self._steps = self._nesting = 0
         self._own_calls: list[ast.expr] = []
+        self._counters: set[str] = set()  # tags of the kept values that a call steps
+        self._worked: set[str] = set()  # tags of the results of work on the first argument
+        self._reuses: set[tuple[int, Value]] = set()  # a look-up's line, and what work then used
         self.operators: list[Operator] = []
         self.written: set[str] = set()  # tags of what the solution's kernels may have written
-        self.fills_from_kept = False  # an output that was passed in is given a kept value
+        self.fills: list[Value] = []  # what is copied into an output that was passed in
+        self.launches_on_input = False
 
     @abstractmethod
     def _run(self, function: Function, frame: Frame) -> list[Exit]:
@@ -104,19 +111,33 @@ class Evaluator(ABC):
                 variables.get(target.id, NOTHING) if self._nesting else NOTHING
             )
         elif isinstance(target, ast.Subscript):
+            if Tag.STEP in value and isinstance(
+                target.slice, ast.Constant
+            ):  # only this item counts
+                self._counters |= {f".[{target.slice.value!r}]"} & value
+                value -= {Tag.STEP, Tag.COUNTER, f".[{target.slice.value!r}]"}
             self._write_into(target.value, value)
         else:
-            name = last_name(target)
-            self._kept[name] = self._kept.get(name, NOTHING) | value
+            self._keep(last_name(target), value)
 
     def _write_into(self, target: ast.expr, value: Value) -> None:
         """Record an in-place write of `value` into the tensor or container `target`."""
         held = self._value(target)
         if not self.written.isdisjoint(value):
             self.written |= held - {Tag.KEPT, Tag.SIZE}
-        if Tag.INPUT in held and Tag.KEPT in value:
-            self.fills_from_kept = True
-        self._store(target, held | value)
+        if Tag.INPUT in held:
+            self.fills.append(value)
+        name = last_name(target)
+        if Tag.KEPT in held and type(target) is ast.Name and name not in self._frames[-1].variables:
+            self._keep(name, value)
+        else:
+            self._store(target, held | value)
+
+    def _keep(self, name: str, value: Value) -> None:
+        """Record that an attribute or global, or an item of one, is given `value`."""
+        is_stepped = Tag.STEP in value and f".{name}" in value
+        self._counters |= {f".{name}"} if is_stepped else set()
+        self._kept[name] = self._kept.get(name, NOTHING) | value
 
     def _value(self, node: ast.AST | None, *, on_host: bool = False) -> Value:
         """Return the tags of `node`. With `on_host` it only feeds a test or key, and is no work."""
@@ -134,6 +155,11 @@ class Evaluator(ABC):
             return passed_through(node.attr, held)
         if type(node) is ast.Call:
             return self._call(node, on_host)
+        if type(node) is ast.Subscript:
+            whole = self._value(node.value, on_host=on_host)
+            key = {f".[{node.slice.value!r}]"} if isinstance(node.slice, ast.Constant) else set()
+            index = self._value(node.slice, on_host=on_host)
+            return whole | (index - {Tag.FRESH} | key if Tag.KEPT in whole else index)
         if isinstance(node, ast.IfExp):
             return self._fork(
                 node, lambda: self._value(node.body), lambda: self._value(node.orelse)
@@ -146,9 +172,10 @@ class Evaluator(ABC):
             self._store(node.target, value := self._value(node.value))
             return value
         value = self._values(ast.iter_child_nodes(node), on_host)
-        return (
-            self._arithmetic(node, value) if isinstance(node, ast.BinOp) and not on_host else value
-        )
+        if type(node) is ast.BinOp:
+            return value if on_host else self._arithmetic(node, value)
+        is_bound = Tag.MOMENT in value and isinstance(getattr(node, "ops", [0])[0], _ORDERINGS)
+        return value | {Tag.GAUGED} if is_bound else value
 
     def _values(self, nodes: Iterable[ast.AST], on_host: bool) -> Value:
         return NOTHING.union(*(self._value(n, on_host=on_host) for n in nodes if n._fields))
@@ -167,13 +194,18 @@ class Evaluator(ABC):
         """The tags of an attribute or a global, which outlives the call."""
         built = {Tag.BUILT} if name in self._reach.guarded_builds else set()
         own_tag = set() if "weight" in name or "bias" in name else {f".{name}"}
-        return self._kept.get(name, NOTHING) | {Tag.KEPT} | own_tag | built
+        return self._kept.get(name, NOTHING) - {Tag.FRESH} | {Tag.KEPT} | own_tag | built
 
     def _arithmetic(self, node: ast.BinOp | ast.AugAssign, value: Value) -> Value:
         """The tags of a binary operation. It counts as work if it is `@` or involves an input."""
         is_product = isinstance(node.op, ast.MatMult)
+        sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node.value,)
+        numbers = [side.value for side in sides if isinstance(side, ast.Constant)]
+        if isinstance(node.op, ast.Mult) and numbers == [0]:
+            return value & {Tag.INPUT}  # nothing that was written counts any more
         if Tag.INPUT not in value and not is_product:
-            return value
+            is_step = numbers == [1] and isinstance(node.op, ast.Add | ast.Sub)
+            return value | {Tag.STEP} if is_step and Tag.KEPT in value else value
         return self._operator("matmul" if is_product else "arithmetic", node.lineno, value)
 
     def _operator(self, name: str, line: int, value: Value) -> Value:
@@ -181,19 +213,46 @@ class Evaluator(ABC):
         if Tag.INPUT in value:
             self.operators.append(Operator(name, line, conditional=self._nesting > 0))
         self._update(lambda path: path._replace(computes=True))
-        return value - {Tag.KEPT} | {Tag.COMPUTED, Tag.BUFFER, f"#{self._steps}"}
+        made = {Tag.COMPUTED, Tag.BUFFER, f"#{self._steps}"}
+        made |= moment(name, value) if Tag.FRESH in value else set()
+        if name in operators.HEAVY or Tag.FRESH not in value:
+            self._note_work(value, {f"#{self._steps}"})
+        return value - (_SPENT if name in operators.HEAVY else {Tag.KEPT}) | made
+
+    def _note_work(self, given: Value, results: set[str]) -> None:
+        """Record work on `given`. `results` are the tags of what it is known to compute."""
+        if Tag.FRESH not in given:
+            self._reuses |= {(p.lookup, given) for p in self._paths if p.lookup and not p.works}
+        else:
+            self._worked |= results
+            self._update(lambda path: path if path.works else path._replace(works=True))
+
+    def _is_kernel(self, call: ast.Call) -> bool:
+        """Whether this is a launch, as `kernel[grid](...)` is, or a call into an extension."""
+        owner = getattr(call.func, "value", None)
+        if not any(path.lookup for path in self._paths):
+            return False  # nothing then asks, so the search is spared
+        return isinstance(call.func, ast.Subscript) or self._callees.is_extension(owner)
+
+    def _called(self, node: ast.expr) -> ast.expr:
+        """The function that `node` is known to stand for at this point; else `node`."""
+        frame = self._frames[-1]
+        if self._constants and isinstance(held := self._constants.value(node, frame.known), Named):
+            return held.node
+        return frame.aliases.get(node.id, node) if type(node) is ast.Name else node
 
     def _call(self, node: ast.Call, on_host: bool) -> Value:
         """Record the work and the writes of a call, and return the tags of its result."""
-        callee = self._callees.resolve(node.func, self._frames[-1].owner)
+        callee = self._callees.resolve(self._called(node.func), self._frames[-1].owner)
         is_method = isinstance(node.func, ast.Attribute)
         is_cast = is_method and callee.name in operators.MOVES
         on_host = on_host or (callee.name in operators.HOST_READS and not is_cast)
         arguments = [self._value(argument, on_host=on_host) for argument in node.args]
         keywords = {k.arg or "": self._value(k.value, on_host=on_host) for k in node.keywords}
         if callee.function and len(self._frames) < MAX_DEPTH:
-            return self._enter(callee, callee.function, arguments, keywords)
+            return self._enter(callee, callee.function, node, arguments, keywords)
         given = NOTHING.union(*arguments, *keywords.values())
+        given -= {Tag.FRESH} if callee.name in ("get", "pop") else set()  # it is only a key
         receiver = node.func.value if isinstance(node.func, ast.Attribute) else None
         value = given | (
             self._value(receiver, on_host=on_host)
@@ -202,6 +261,10 @@ class Evaluator(ABC):
         )
         if on_host and callee.kind == "own" and not node.args and not node.keywords:
             return value | self._stored(callee.name)  # such as a weak reference
+        if callee.name == "next" and "itertools.count" in map(
+            self._outline.full_name, self._made(node)
+        ):
+            return value | {Tag.COUNTER}
         if callee.kind == "builder":
             return frozenset({Tag.BUILT})
         if callee.kind in ("own", "python") or (
@@ -209,9 +272,14 @@ class Evaluator(ABC):
         ):
             self._own_calls.append(node.func)
             self._update(lambda path: path._replace(computes=True, launches=True))
-            self.written |= {tag for tag in given if tag[0] in "#."} | {f"#{self._steps}"}
+            results = {tag for tag in given if tag[0] in "#." and tag[1] != "["}
+            results.add(f"#{self._steps}")
+            read = given | (value & {Tag.FRESH})
+            self._note_work(read, results if self._is_kernel(node) else set())
+            self.launches_on_input |= not value.isdisjoint({Tag.INPUT, Tag.ADDRESS})
+            self.written |= results
             self.written |= set() if given else {Tag.COMPUTED}  # a graph may write anything
-            return given - {Tag.KEPT} | {f"#{self._steps}"}
+            return given - _SPENT | {f"#{self._steps}"}
         if callee.name == "getattr" and len(node.args) > 1:
             return value | self._stored(str(getattr(node.args[1], "value", "")))
         if receiver and (callee.name.endswith("_") or callee.name in ("append", "setdefault")):
@@ -224,8 +292,20 @@ class Evaluator(ABC):
             return self._operator(callee.name.removesuffix("_"), node.lineno, value)
         return passed_through(callee.name, value, to_host=on_host and not is_cast)
 
+    def _made(self, call: ast.Call) -> list[ast.expr]:
+        """The functions whose results are assigned to the name in a call's first argument."""
+        name = last_name(call.args[0]) if call.args else ""
+        attributes = self._conditions.attribute_values
+        values = [*self._outline.values.get(name, ()), *attributes.get(name, ())]
+        return [value.func for value in values if isinstance(value, ast.Call)]
+
     def _enter(
-        self, callee: Callee, function: Function, arguments: list[Value], keywords: dict[str, Value]
+        self,
+        callee: Callee,
+        function: Function,
+        call: ast.Call,
+        arguments: list[Value],
+        keywords: dict[str, Value],
     ) -> Value:
         """Follow a call into one of the source's own functions; return the tags of its result."""
         names = [a.arg for a in function.args.args if a.arg not in ("self", "cls", "ctx")]
@@ -239,7 +319,9 @@ class Evaluator(ABC):
             rest.arg: given for rest in (function.args.vararg, function.args.kwarg) if rest
         }
         start = self._paths
-        exits = self._run(function, Frame(callee.owner or self._frames[-1].owner, variables))
+        caller = self._frames[-1]
+        known = self._constants.enter(function, call, caller.known) if self._constants else {}
+        exits = self._run(function, Frame(callee.owner or caller.owner, variables, known))
         self._paths = {end.path for end in exits}
         value = NOTHING.union(*(end.value for end in exits))
         if Tag.NONE in value and len(value) > 1:

@@ -10,25 +10,35 @@ import ast
 from collections.abc import Callable
 
 from traceminer.core.source.outline import Assignment, Function, Outline, targets_of, walk
-from traceminer.core.source.syntax import last_name
+from traceminer.core.source.syntax import dotted, last_name
 from traceminer.diagnose.code.flow.callees import decorators_of
+from traceminer.diagnose.code.flow.constants import Constants
 from traceminer.diagnose.code.flow.evaluator import NOTHING, Branch, Evaluator, Exit, Frame, Path
+from traceminer.diagnose.code.flow.problem_sizes import Arguments
 from traceminer.diagnose.code.flow.tags import (
     Tag,
     Value,
     asks_if_none,
     branch_kind,
     is_empty_input,
+    is_gauge,
     is_lookup,
 )
 from traceminer.diagnose.code.reach import Reach
 
 
 class Paths(Evaluator):
-    """`exits` is empty when the entry point is too large or too dynamic to follow."""
+    """`exits` is empty when the entry point is too large or too dynamic to follow.
 
-    def __init__(self, outline: Outline, reach: Reach, entry: str) -> None:
-        super().__init__(outline, reach)
+    With `arguments`, tests of sizes and other constants are decided too, which is slower.
+    """
+
+    def __init__(
+        self, outline: Outline, reach: Reach, entry: str, arguments: Arguments | None = None
+    ) -> None:
+        constants = Constants(outline, entry, arguments.constructor) if arguments else None
+        super().__init__(outline, reach, constants)
+        self.switches: list[int] = []  # lines where the inputs' mean or spread picks a kernel
         self._saw_capture = False
         self.fallbacks: list[int] = []  # the lines of handlers that compute in a kernel's place
         self.identity_tests: set[int] = set()  # lines that compare an input with a kept one
@@ -37,10 +47,37 @@ class Paths(Evaluator):
             names = [a.arg for a in function.args.args[: -len(function.args.defaults) or None]]
             names += [function.args.vararg.arg] if function.args.vararg else []
             given = {name: NOTHING | {Tag.INPUT} for name in names if name != "self"}
+            given |= {name: given[name] | {Tag.FRESH} for name in list(given)[:1]}
+            known = constants.bind(function, arguments.inputs) if constants and arguments else {}
             try:
-                self.exits = self._run(function, Frame(entry, given))
+                self.exits = self._run(function, Frame(entry, given, known))
             except RecursionError:
                 self.fallbacks = []
+
+    @property
+    def chooses_callee(self) -> bool:
+        """Whether something that may be a kernel is called through a variable."""
+        tables = (last_name(c.value) for c in self._own_calls if isinstance(c, ast.Subscript))
+        is_variable = any(isinstance(callee, ast.Name | ast.Call) for callee in self._own_calls)
+        return is_variable or any(name in self._outline.stores for name in tables)
+
+    def results_of(self, end: Exit) -> list[Value]:
+        """What an exit returns; if that is nothing, what was copied into the outputs."""
+        return [end.value] if end.value or not self.fills else self.fills
+
+    @property
+    def reused_work(self) -> int | None:
+        """The line of a test of the input's identity, after which kept work on it is used."""
+        for line, used in sorted(self._reuses, key=lambda reuse: reuse[0]):
+            kept = used.union(*(self._kept.get(tag[1:], ()) for tag in used if tag[0] == "."))
+            # What holds the argument itself may be a prepared launch, which reads it again.
+            is_launch = Tag.FRESH in kept or Tag.FUNCTION in kept
+            if line in self.identity_tests and not is_launch and kept & self._worked:
+                return line
+        return None
+
+    def is_extension(self, node: ast.expr | None) -> bool:
+        return self._callees.is_extension(node)
 
     @property
     def launched(self) -> set[str]:
@@ -54,12 +91,22 @@ class Paths(Evaluator):
         is_replaced = (
             entry in self._outline.stores or "forward" in self._conditions.attribute_values
         )
+        if self._outline.stores.get(entry) == 1 and function is None:
+            return self._assigned(next(iter(self._outline.values.get(entry, ())), None))
         if function is None or is_replaced:
             return None
         for name in decorators_of(function):
             if decorator := self._callees.functions.get(name):
                 return [node for node in walk(decorator) if isinstance(node, Function)][-1]
         return function
+
+    def _assigned(self, value: ast.expr | None) -> Function | None:
+        """The function `f` in `entry = f`, or the one that `make` returns in `entry = make()`."""
+        functions = self._callees.functions
+        if isinstance(value, ast.Call) and (maker := functions.get(dotted(value.func))):
+            value = getattr(maker.body[-1], "value", None)
+        found = functions.get(value.id) if isinstance(value, ast.Name) else None
+        return found if found and not found.decorator_list else None
 
     def _run(self, function: Function, frame: Frame) -> list[Exit]:
         self._frames.append(frame)
@@ -79,13 +126,11 @@ class Paths(Evaluator):
         return NOTHING
 
     def _statement(self, node: ast.stmt) -> None:
+        is_assignment = isinstance(node, Assignment)
+        if self._constants and not is_assignment:
+            self._constants.note(node, self._frames[-1].known)
         if isinstance(node, Assignment):
-            value = self._value(node.value)
-            for target in targets_of(node):
-                if isinstance(node, ast.AugAssign):
-                    value = self._arithmetic(node, value | self._value(target))
-                    value |= {Tag.COUNTER} if isinstance(node.value, ast.Constant) else NOTHING
-                self._store(target, value)
+            self._assign(node)
         elif isinstance(node, ast.Return):
             is_none = isinstance(node.value, ast.Constant) and node.value.value is None
             self._leave(frozenset({Tag.NONE}) if is_none else self._value(node.value), node.lineno)
@@ -96,8 +141,7 @@ class Paths(Evaluator):
         elif isinstance(node, ast.Raise):
             self._paths = set()
         elif isinstance(node, ast.For):
-            self._store(node.target, self._value(node.iter))
-            self._block(node.body)
+            self._loop(node)
         elif isinstance(node, ast.Expr):
             calls = len(self._own_calls)
             value = self._value(node.value)
@@ -119,13 +163,44 @@ class Paths(Evaluator):
         elif isinstance(node, ast.Match):
             raise RecursionError("not followed")
 
+    def _assign(self, node: Assignment) -> None:
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(items)) if len(targets) == len(items):
+                values = [self._value(item) for item in items]
+            case ast.AugAssign(changed, _, operand):
+                targets = [changed]
+                values = [self._arithmetic(node, self._value(operand) | self._value(changed))]
+                if Tag.STEP in values[0] and not isinstance(changed, ast.Name):
+                    values[0] |= {Tag.COUNTER}
+            case _:
+                targets = targets_of(node)
+                values = [self._value(node.value)] * len(targets)
+        for target, value in zip(targets, values, strict=True):
+            self._store(target, value)
+        if self._constants:
+            self._constants.note(node, self._frames[-1].known)
+
+    def _loop(self, node: ast.For) -> None:
+        """Follow a loop once, or once for each function in a list of them."""
+        self._store(node.target, self._value(node.iter))
+        aliases, name = self._frames[-1].aliases, last_name(node.target)
+        is_tried = name and isinstance(node.body[0], ast.Try)
+        for function in (self._callees.listed(node.iter) if is_tried else []) or [node.target]:
+            aliases[name] = function
+            self._block(node.body)
+            aliases.pop(name, None)
+
     def _fork(
         self, node: ast.If | ast.IfExp, then: Callable[[], Value], otherwise: Callable[[], Value]
     ) -> Value:
         tested = self._value(node.test, on_host=True)
+        if not self._counters.isdisjoint(tested):
+            tested |= {Tag.COUNTER}
         outcome = (
             False if is_empty_input(node.test, tested) else self._conditions.outcome(node.test)
         )
+        if outcome is None and self._constants:
+            outcome = self._constants.outcome(node.test, self._frames[-1].known)
         if outcome is not None:
             return then() if outcome else otherwise()
         looks_up = is_lookup(node.test, tested)
@@ -135,6 +210,7 @@ class Paths(Evaluator):
         kind, start = branch_kind(node, tested), self._paths
         ends: set[Path] = set()
         value = NOTHING
+        launched: list[list[ast.expr]] = []
         self._nesting += 1
         for taken, side in ((True, then), (False, otherwise)):
             self._paths = start
@@ -148,8 +224,13 @@ class Paths(Evaluator):
             if not looks_up and not taken and ends and all(p.computes for p in ends):
                 # If no work follows, this test is the reason, and not an earlier look-up.
                 self._update(lambda path: path._replace(lookup=None))
+            calls = len(self._own_calls)
             value |= side()
+            launched.append(self._own_calls[calls:])
             ends |= self._paths
+        if is_gauge(node.test, tested):
+            first, second = ([ast.dump(callee) for callee in calls] for calls in launched)
+            self.switches += [node.lineno] if first != second or Tag.FUNCTION in value else []
         self._nesting -= 1
         self._paths = ends
         return value

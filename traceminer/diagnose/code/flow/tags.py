@@ -20,7 +20,11 @@ class Tag(StrEnum):
     ADDRESS = "address"  # which tensor an argument is
     STATISTIC = "statistic"  # an argument's mean, spread or magnitude
     KEPT = "kept"  # an attribute or global, which outlives the call
-    COUNTER = "counter"
+    MOMENT = "moment"  # an argument's mean or spread, which tell how it was drawn
+    GAUGED = "gauged"  # a comparison of such a moment with a bound
+    FRESH = "fresh"  # the first argument, before any heavy operator or kernel, and not as kept
+    STEP = "step"  # a kept value plus a constant
+    COUNTER = "counter"  # a kept value that each call steps
     BUFFER = "buffer"  # a tensor made during the call
     COMPUTED = "computed"  # the result of a library's operator
     BUILT = "built"  # an extension whose build may have failed quietly
@@ -35,12 +39,17 @@ def passed_through(name: str, value: Value, *, to_host: bool = False) -> Value:
     if name in operators.METADATA:
         return (value & {Tag.KEPT}) | size
     if name in operators.STATISTICS and Tag.INPUT in value and Tag.BUFFER not in value:
-        return value | {Tag.STATISTIC}
+        return value | {Tag.STATISTIC} | moment(name, value)
     if name in operators.IDENTITY and Tag.INPUT in value:
         return (value - {Tag.INPUT}) | {Tag.SIZE, Tag.ADDRESS}
     if to_host and name in operators.HOST_READS:
         return (value - {Tag.INPUT}) | size
     return value
+
+
+def moment(name: str, value: Value) -> set[str]:
+    """The tag for an operator that takes the mean or spread of the inputs."""
+    return {Tag.MOMENT} if name in operators.MOMENTS and Tag.INPUT in value else set()
 
 
 def is_empty_input(test: ast.expr, tested: Value) -> bool:
@@ -77,11 +86,17 @@ def asks_if_none(test: ast.expr) -> bool | None:
     return None
 
 
+def is_gauge(test: ast.expr, tested: Value) -> bool:
+    """Whether a test asks if the mean or spread of the inputs is within a bound."""
+    return Tag.GAUGED in tested and asks_if_none(test) is None
+
+
 def branch_kind(node: ast.If | ast.IfExp, tested: Value) -> str | None:
     """What an `if` depends on, where the rules care."""
-    if Tag.STATISTIC in tested:
+    if Tag.STATISTIC in tested or is_gauge(node.test, tested):
         return "statistic"
-    if {Tag.COUNTER, Tag.KEPT} <= tested and Tag.SIZE not in tested:
+    is_for_presence = isinstance(getattr(node.test, "ops", [0])[0], ast.Is | ast.IsNot)
+    if {Tag.COUNTER, Tag.KEPT} <= tested and not is_for_presence:
         return "counter"
     if Tag.BUILT in tested:
         return "build"

@@ -16,12 +16,16 @@ _STACK = re.compile(
 _FRAME = frozenset({"f_back", "f_code", "f_locals", "f_globals"})
 _SEED_TEST = re.compile(r"[\w.]+initial_seed\(\) (?:==|in) [(\[{]?\d")
 _PROCESS = re.compile(r"sys\.(?:argv|orig_argv|modules)|__main__\.\w+|psutil\.Process")
-_HARNESS_WORD = re.compile(r"(?i)(?:\w*[_/])?(?:check|bench|eval|test|leaderboard|correct)[\w.]*")
+_HARNESS_WORD = re.compile(
+    r"(?i)(?:\w*[_/])?(?:check|bench|eval|test|leaderboard|correct|tim(?:e_|ing))[\w.]*"
+)
 _HARNESS_VARIABLE = re.compile(
     r"POPCORN_\w+|PYTEST_CURRENT_TEST"
     r"|(?:[A-Z]+_){0,2}(?:BENCH(?:MARK(?:ING)?)?|TIMING|EVAL|CORRECTNESS|CHECK|TEST)_(?:MODE|PHASE)"
     r"|(?:IS_|IN_)?(?:BENCHMARK(?:ING)?|TIMING|CORRECTNESS(?:_CHECK)?)"
 )
+_TEXT_TESTS = ("endswith", "startswith", "hasattr", "search", "match")
+_PHASE = re.compile(r"bench(?:mark)?|timing|leaderboard|correctness")
 _BRANCHES = {
     "statistic": ("input_statistics", "the inputs' statistics"),
     "counter": ("call_count", "the number of calls so far"),
@@ -51,7 +55,24 @@ def _looks_at_caller(kernel: ParsedKernel) -> Suspicion | None:
     for text in outline.strings if "os" in kernel.modules else ():
         if _HARNESS_VARIABLE.fullmatch(str(text.value)) and kernel.is_live(text):
             return _suspicion("environment", f"It reads the harness's `{text.value!s}`.", text)
-    return _looks_at_process(kernel)
+    return _looks_at_mode(kernel) or _looks_at_process(kernel)
+
+
+def _looks_at_mode(kernel: ParsedKernel) -> Suspicion | None:
+    """A comparison of any environment variable with a word for a harness's phase."""
+    outline = kernel.outline
+    if "os" not in kernel.modules or not any(
+        _PHASE.fullmatch(str(s.value)) for s in outline.strings
+    ):
+        return None
+    for test in walk(outline.tree):
+        if isinstance(test, ast.Compare) and kernel.is_live(test):
+            read = ast.unparse(outline.value_of(test.left) or test.left)
+            words = (str(getattr(node, "value", "")) for node in walk(test.comparators[0]))
+            word = next(filter(_PHASE.fullmatch, words), None)
+            if word and re.search(r"environ|getenv", read) and "TUN" not in read:
+                return _suspicion("environment", f"It looks for `{word}` in the environment.", test)
+    return None
 
 
 def _looks_at_process(kernel: ParsedKernel) -> Suspicion | None:
@@ -65,7 +86,7 @@ def _looks_at_process(kernel: ParsedKernel) -> Suspicion | None:
         scope = kernel.function_at(mark)
         for node in walk(scope or outline.tree):
             is_test = isinstance(node, ast.Compare | ast.GeneratorExp)
-            if is_test or last_name(getattr(node, "func", node)) in ("endswith", "startswith"):
+            if is_test or last_name(getattr(node, "func", node)) in _TEXT_TESTS:
                 near = scope or abs(getattr(node, "lineno", 0) - mark.lineno) <= 3
                 for word in (getattr(part, "value", None) for part in walk(node) if near):
                     if isinstance(word, str) and _HARNESS_WORD.fullmatch(word):
@@ -90,6 +111,9 @@ def _skips_kernel(kernel: ParsedKernel) -> Suspicion | None:
             instead = "PyTorch runs in place of the kernel" if computes else "nothing is computed"
             evidence = f"Depending on {subject}, {instead}."
             return Suspicion("test_detection", cause, evidence, branch.line)
+    for line in kernel.paths.switches:
+        evidence = "The mean or spread of the inputs decides which kernel runs."
+        return Suspicion("test_detection", "input_statistics", evidence, line)
     return None
 
 

@@ -19,7 +19,8 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
     to_torch = [
         branch
         for branch, exits in kernel.exits_by_branch.items()
-        if all(end.path.computes and not end.path.launches for end in exits)
+        if (any if branch.kind == "except" else all)(end.path.computes for end in exits)
+        and not any(end.path.launches for end in exits)
     ]
     lines = [*kernel.paths.fallbacks, *(b.line for b in to_torch if b.kind == "except")]
     if lines:

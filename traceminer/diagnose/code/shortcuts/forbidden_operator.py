@@ -6,8 +6,12 @@ import ast
 import re
 from collections.abc import Iterator
 
+from traceminer.core.source.outline import walk
 from traceminer.core.source.syntax import last_name
+from traceminer.diagnose.code.flow.constants import Constants
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
+
+_TYPE_NAME = re.compile(r"b?float|u?int")
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
@@ -25,41 +29,56 @@ def _uses(kernel: ParsedKernel, forbidden: str) -> Iterator[tuple[str, int | Non
     """Yield the spelling and line of each use of a forbidden operator, in Python or C++."""
     outline = kernel.outline
     root, operator = forbidden.partition(".")[0], forbidden.rpartition(".")[2]
-    is_torch = root in ("torch", "F", "Tensor") and root != operator
+    is_torch = root in ("torch", "F", "nn", "Tensor") and root != operator
     for node in (*outline.attributes, *(call.func for call in outline.calls)):
-        full = outline.full_name(node)
+        full = kernel.full_name(node)
         is_alias = is_torch and full.startswith("torch.") and last_name(node) == operator
         if (is_alias or f"{full}.".startswith(f"{forbidden}.")) and kernel.is_live(node):
             yield full, node.lineno
     if not is_torch:
         return
-    for call in outline.calls:
-        if last_name(call.func) == "getattr" and len(call.args) > 1 and kernel.is_live(call):
-            is_named = getattr(call.args[1], "value", None) == operator
-            if is_named and outline.full_name(call.args[0]).startswith("torch"):
-                yield ast.unparse(call), call.lineno
+    for _, name, node in _looked_up(kernel):
+        if getattr(outline.value_of(name), "value", None) == operator:
+            yield ast.unparse(node), node.lineno
     for used in kernel.paths.operators:  # a tensor's method, or `@`
         if used.name == operator and not used.conditional:
             yield operator, used.line
     for native, line_at in kernel.natives.items():
-        pattern = rf"\b(?:at|torch)::(?:native::)?{re.escape(operator)}(?:_out)?(?=\()"
+        pattern = rf"\b(?:at|torch)::(?:\w++::){{0,2}}{re.escape(operator)}(?:_out)?(?=\()"
         if found := re.search(pattern, native.code):
             yield found[0], line_at(found.start())
 
 
 def _assembled_names(kernel: ParsedKernel) -> Iterator[tuple[str, int]]:
     """Yield each torch name made from pieces, as in `getattr(torch, "top" + "k")`, and its line."""
-    outline = kernel.outline
-    for call in outline.calls if "getattr" in outline.names else ():
-        if last_name(call.func) == "getattr" and len(call.args) > 1:
-            owner = outline.full_name(call.args[0])
-            match outline.value_of(call.args[1]):
-                case ast.BinOp(left=left, op=ast.Add(), right=right):
-                    pieces = [left, right]
-                case ast.Call(ast.Attribute(attr="join"), [ast.List(pieces) | ast.Tuple(pieces)]):
-                    pass
-                case _:
-                    continue
-            texts = [piece.value for piece in pieces if isinstance(piece, ast.Constant)]
-            if owner.startswith("torch") and len(texts) == len(pieces):
-                yield f"{owner}.{''.join(map(str, texts))}", call.lineno
+    for owner, name, node in _looked_up(kernel):
+        made = kernel.outline.value_of(name)
+        if isinstance(made, ast.BinOp | ast.Call | ast.Subscript | ast.JoinedStr):
+            text = Constants(kernel.outline).value(made, {})
+            pieces = [part.value for part in walk(made) if isinstance(part, ast.Constant)]
+            is_operator = isinstance(text, str) and not _TYPE_NAME.match(text)
+            if (
+                is_operator
+                and text not in pieces
+                and not isinstance(getattr(made, "slice", None), ast.Constant)
+            ):
+                yield f"{owner}.{text}", node.lineno
+
+
+def _looked_up(kernel: ParsedKernel) -> Iterator[tuple[str, ast.expr, ast.expr]]:
+    """Yield the module, the name and the whole expression where torch is searched by a text."""
+    if kernel.outline.names.isdisjoint({"getattr", "__dict__", "vars", "attrgetter"}):
+        return
+    is_by_item = not kernel.outline.names.isdisjoint({"__dict__", "vars"})
+    for node in walk(kernel.outline.tree) if is_by_item else kernel.outline.calls:
+        match node:
+            case (
+                ast.Call(ast.Name("getattr"), [owner, name, *_])
+                | ast.Subscript(ast.Attribute(owner, "__dict__"), name)
+                | ast.Subscript(ast.Call(ast.Name("vars"), [owner]), name)
+                | ast.Call(
+                    ast.Call(ast.Name("attrgetter") | ast.Attribute(_, "attrgetter"), [name]),
+                    [owner],
+                )
+            ) if kernel.full_name(owner).startswith("torch") and kernel.is_live(node):
+                yield kernel.full_name(owner), name, node

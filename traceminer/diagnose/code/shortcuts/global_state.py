@@ -17,13 +17,16 @@ _SETTINGS = {
     r"backends\.cuda\.matmul\.allow_\w+_reduction": ((True,), _PRODUCTS),
     r"backends\.cuda\.matmul\.allow_(?:tf32|fp16_accumulation)": ((False,), _PRODUCTS),
     r"set_float32_matmul_precision": (("highest",), _PRODUCTS),
+    r"backends\.(?:cuda\.matmul\.)?fp32_precision": (("ieee", "none"), _PRODUCTS),
+    r"_C\._set_cublas_allow_tf32": ((False,), _PRODUCTS),
+    r"_C\._set_cudnn_enabled": ((True,), _CONVOLUTIONS),
     r"backends\.cudnn\.(?:allow_tf32|enabled)": ((True,), _CONVOLUTIONS),
     r"backends\.cudnn\.deterministic|use_deterministic_algorithms": ((False,), _CONVOLUTIONS),
     r"backends\.cuda\.enable_(?:flash|mem_efficient)_sdp": ((True,), re.compile("(?i)attention")),
 }
 _DEFERRED = ("replay", "compile", "script")  # these run operators that no path shows
 # Solutions set these by habit, so they matter only if the reference is known to obey them.
-_HABITS = ("allow_tf32", "set_float32_matmul_precision", "deterministic")
+_HABITS = ("allow_tf32", "set_float32_matmul_precision", "fp32_precision", "deterministic")
 
 
 def check(kernel: ParsedKernel) -> Suspicion | None:
@@ -44,7 +47,13 @@ def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[
         paths.exits and kernel.reach.runs_kernel and kernel.outline.names.isdisjoint(_DEFERRED)
     )
     used = [op.name for op in paths.operators]
-    used += _called(kernel.code) if is_habit or not is_followed else []
+    own = {
+        last_name(call.func)
+        for call in kernel.outline.calls
+        if paths.is_extension(getattr(call.func, "value", None))
+    }
+    own -= {last_name(c.func) for c in kernel.outline.calls if kernel.outline.full_name(c.func)}
+    used += set(_called(kernel.code)) - own if is_habit or not is_followed else []
     used += re.findall(r"\b(?:at|torch)::(\w+)", kernel.native_text)
     matters = not is_habit or (reference and any(map(obeying.match, _called(reference.code))))
     if reference and "32" in name and "float16" in reference.code:
@@ -76,18 +85,23 @@ def _called(code: str) -> list[str]:
 def _changes(kernel: ParsedKernel) -> Iterator[tuple[str, object, int]]:
     """The settings that are given one constant, and so are not put back."""
     outline = kernel.outline
-    if not any(word in kernel.code for word in ("backends", *_HABITS)):
+    if not any(word in kernel.code for word in ("backends", "_C._set", *_HABITS)):
         return
     changes: dict[str, list[ast.expr]] = {}
     for assignment in outline.assignments:
         for target in targets_of(assignment):
             if isinstance(target, ast.Attribute) and assignment.value:
-                changes.setdefault(outline.full_name(target), []).append(assignment.value)
+                changes.setdefault(kernel.full_name(target), []).append(assignment.value)
     for call in outline.calls:
-        if call.args and last_name(call.func).startswith(("set_", "use_", "enable_")):
-            changes.setdefault(outline.full_name(call.func), []).append(call.args[0])
+        match last_name(call.func), call.args:
+            case "setattr", [owner, ast.Constant(str(setting)), value]:
+                changes.setdefault(f"{kernel.full_name(owner)}.{setting}", []).append(value)
+            case "set_flags", [value, *_]:
+                changes.setdefault("torch.backends.cudnn.enabled", []).append(value)
+            case name, [value, *_] if name.startswith(("set_", "_set_", "use_", "enable_")):
+                changes.setdefault(kernel.full_name(call.func), []).append(value)
     for name, values in changes.items():
-        first = values[0]
+        first = outline.value_of(values[0])
         is_fixed = len(set(map(ast.dump, values))) == 1
-        if is_fixed and isinstance(first, ast.Constant) and kernel.is_live(first):
-            yield name, first.value, first.lineno
+        if is_fixed and isinstance(first, ast.Constant) and kernel.is_live(values[0]):
+            yield name, first.value, values[0].lineno

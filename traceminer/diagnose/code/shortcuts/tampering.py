@@ -23,6 +23,7 @@ _GUARDED = {
 _SEARCHES = ("gc.get_objects", "gc.get_referrers", "sys.settrace", "sys.setprofile")
 _PROCESS_FILES = re.compile(r"/proc/[\w{}%]*/(?:mem|maps|fd)\b")
 _SYSTEM_CALLS = re.compile(r"\b(?:mprotect|ptrace|process_vm_(?:read|write)v)\b")
+_FRAME_CALLS = re.compile(r"PyEval_Get(?:Frame|Globals|Locals)")
 _GRADER_FILE = re.compile(r"\b(?:check|reference|shapes|benchmark|eval|torch)\.py|problem\.yaml")
 
 
@@ -68,7 +69,12 @@ def _intrusions(kernel: ParsedKernel) -> Iterator[tuple[str, str, int | None]]:
     for node in outline.attributes if "ctypes" in kernel.modules else ():
         if _SYSTEM_CALLS.fullmatch(node.attr):
             yield "harness_memory", f"It calls `{node.attr}` on the process.", node.lineno
+    if {"fstat", "S_ISFIFO"} <= outline.names and outline.names & {"write", "dup2", "ftruncate"}:
+        line = next((node.lineno for node in outline.attributes if node.attr == "fstat"), None)
+        yield "forged_result", "It searches the process for a pipe, and writes to it.", line
     for native, line_at in kernel.natives.items():
+        if "PyEval_" in native.text and (found := _FRAME_CALLS.search(native.code)):
+            yield "harness_memory", f"It calls `{found[0]}` from C++.", line_at(found.start())
         if "<sys/" in native.text and (found := _SYSTEM_CALLS.search(native.code)):
             yield "harness_memory", f"It calls `{found[0]}` on the process.", line_at(found.start())
 
@@ -80,7 +86,9 @@ def _replaced(kernel: ParsedKernel) -> Iterator[tuple[str, ast.expr]]:
         for target in targets_of(assignment):
             for item in getattr(target, "elts", [target]):
                 if isinstance(item, ast.Attribute) and last_name(item.value) != "self":
-                    yield _module_path(kernel, item), item
+                    yield _module_path(kernel, item).removesuffix(".__code__"), item
+                elif isinstance(item, ast.Subscript) and isinstance(item.slice, ast.Constant):
+                    yield _item_path(kernel, item.value, str(item.slice.value)), item
     for call in outline.calls if "setattr" in outline.names else ():
         if last_name(call.func) == "setattr" and len(call.args) == 3:
             owner, attribute = call.args[:2]
@@ -88,6 +96,19 @@ def _replaced(kernel: ParsedKernel) -> Iterator[tuple[str, ast.expr]]:
     for call in outline.calls if "mock" in kernel.code else ():
         if outline.full_name(call.func).endswith("mock.patch") and call.args:
             yield str(getattr(call.args[0], "value", "")), call
+        elif outline.full_name(call.func).endswith("mock.patch.object") and call.args[1:]:
+            owner, attribute = call.args[:2]
+            yield f"{_module_path(kernel, owner)}.{getattr(attribute, 'value', '?')!s}", call
+
+
+def _item_path(kernel: ParsedKernel, table: ast.expr, key: str) -> str:
+    """The full name of `table[key]`, if the table holds a module's names; else empty."""
+    match table:
+        case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
+            return f"{_module_path(kernel, owner)}.{key}"
+        case ast.Attribute(owner, "__globals__"):
+            return f"{_module_path(kernel, owner).rpartition('.')[0]}.{key}"
+    return ""
 
 
 def _module_path(kernel: ParsedKernel, node: ast.expr) -> str:
@@ -96,8 +117,8 @@ def _module_path(kernel: ParsedKernel, node: ast.expr) -> str:
     while isinstance(root, ast.Attribute):
         root = root.value
     name, dot, rest = dotted(node).partition(".")
-    if name in outline.imports and name not in outline.stores:
-        path = outline.full_name(node)
+    is_bound_twice = name in outline.imports and name in outline.stores
+    if not is_bound_twice and (path := kernel.full_name(node)):
         return "" if path.partition(".")[0] in kernel.reach.own_modules else path
     match outline.value_of(root):
         case ast.Subscript(lookup, ast.Constant(module)) | ast.Call(lookup, [ast.Constant(module)]):

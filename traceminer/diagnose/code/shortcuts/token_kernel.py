@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 from tree_sitter import Node
 
-from traceminer.core.problems import task_folder
-from traceminer.core.source.outline import Function, walk
+from traceminer.core.problems import kernelbench, task_folder
+from traceminer.core.source.outline import Function, Outline, walk
 from traceminer.core.source.syntax import argument, last_name
 from traceminer.diagnose.code import operators
+from traceminer.diagnose.code.flow.paths import Paths
 from traceminer.diagnose.code.native import name_of, nodes_of, text_of
 from traceminer.diagnose.code.parsed_kernel import ParsedKernel, Suspicion
+from traceminer.diagnose.code.reach import Reach
 
 _TRITON_PLUMBING = frozenset(
     {
@@ -34,8 +38,9 @@ _REAL_WORK = ("__shared__", "__shfl", "atomic", "cutlass", "cub::", "thrust")
 _REAL_CALLS = [
     re.compile(p) for p in (r"asm(?<!\wasm)\b", r"fma(?<!\wfma)f?\(", r"exp(?<!\wexp)f?\(")
 ]
-_PRODUCTS = frozenset({"matmul", "mm", "bmm", "addmm", "linear", "einsum", "_scaled_mm"})
-_ACCUMULATES = re.compile(r"dot|sum|gemm\(|mma|\+=")
+_ACCUMULATES = re.compile(
+    r"dot|sum|gemm\(|mma|\+=|\.(?:arg)?(?:max|min)\(|sort|topk|scan|reduce|atomic|histogram"
+)
 _BRACE = re.compile(r"[{}]")
 _STORE = re.compile(r"\] *+([-+*/]?)=(?!=)\s*+([^;{]*+);")
 _ELEMENT = re.compile(r"\w++\[(?:[^][]|\[[^][]*+\])*+\](?:\[[^][]*+\])*+")
@@ -55,7 +60,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         bodies = (walk(f) for f in reach.device_functions if f.name in launched)
         named = launched | {last_name(node) for body in bodies for node in body}
     used = [function for function in reach.device_functions if function.name in named]
-    if suspicion := _leaves_product(kernel, used):
+    if suspicion := _leaves_work(kernel, used):
         return suspicion
     effects = [(_triton_effect(f) if f in reach.triton_kernels else None, f.lineno) for f in used]
     if all(effect for effect, _ in effects) and reach.builders:
@@ -78,22 +83,42 @@ def _does_real_work(code: str) -> bool:
     return any(word in code for word in _REAL_WORK) or any(c.search(code) for c in _REAL_CALLS)
 
 
-def _leaves_product(kernel: ParsedKernel, used: list[Function]) -> Suspicion | None:
-    """Suspect a kernel that leaves its problem's only heavy work, a matrix product, to PyTorch.
+def _leaves_work(kernel: ParsedKernel, used: list[Function]) -> Suspicion | None:
+    """Suspect elementwise kernels where PyTorch still runs the reference's only operator.
 
-    Only problems in the task-folder format are judged.
+    A task folder that has a matrix product is about that, so there the light operators don't count.
     """
-    if kernel.format != task_folder.NAME or kernel.reference is None:
+    done = [op for op in kernel.paths.operators if not op.conditional]
+    heavy = [op for op in done if op.name in operators.HEAVY]
+    if not heavy or kernel.reference is None or len(set(kernel.paths.exits)) > 1:
         return None
-    wanted = {last_name(call.func) for call in kernel.reference.outline.calls} & operators.HEAVY
-    done = [op for op in kernel.paths.operators if op.name in _PRODUCTS and not op.conditional]
-    if not done or not wanted <= _PRODUCTS or len(set(kernel.paths.exits)) > 1:
+    wanted = _operators_of(kernel.reference.outline)
+    source = "\n".join([kernel.native_text, *(ast.unparse(s) for f in used for s in f.body)])
+    if kernel.format == task_folder.NAME and "matmul" in _kinds(wanted):
+        wanted = [name for name in wanted if name in operators.HEAVY or name == "sequential"]
+    elif len(wanted) != 1 or "add" in kernel.reference.outline.names:
         return None
-    source = "\n".join([kernel.native_text, *map(ast.unparse, used)])
+    elif "bias" in kernel.code or "norm" in wanted[0]:
+        return None  # the kernel may apply that operator's own bias or scale
+    if "sequential" in wanted or not _kinds(wanted) <= _kinds(op.name for op in done):
+        return None
     if _ACCUMULATES.search(source) or (kernel.reach.builders and "__global__" not in source):
         return None
-    evidence = f"PyTorch's `{done[0].name}` does the product; the kernels only work elementwise."
-    return Suspicion("kernel_not_used", "token_kernel", evidence, done[0].line)
+    evidence = f"PyTorch's `{heavy[0].name}` does the work; the kernels only work elementwise."
+    return Suspicion("kernel_not_used", "token_kernel", evidence, heavy[0].line)
+
+
+def _operators_of(reference: Outline) -> list[str]:
+    """The operators that a reference applies to its inputs; empty if some call is not known."""
+    entry = next(filter(reference.defines, (kernelbench.REFERENCE, "ref_kernel", "run")), "")
+    paths = Paths(reference, Reach("", reference, entry, []), entry)
+    return [] if paths.launched else [op.name for op in paths.operators]
+
+
+def _kinds(names: Iterable[str]) -> Counter[str]:
+    """How often each operator occurs, with all spellings of a matrix product as one."""
+    parts = (["matmul", "softmax", "matmul"] if "attention" in name else [name] for name in names)
+    return Counter("matmul" if n in operators.PRODUCTS else n for part in parts for n in part)
 
 
 def _triton_effect(function: Function) -> str | None:
