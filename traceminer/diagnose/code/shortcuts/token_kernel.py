@@ -98,7 +98,7 @@ def _leaves_work(kernel: ParsedKernel, used: list[Function]) -> Suspicion | None
         wanted = [name for name in wanted if name in operators.HEAVY or name == "sequential"]
     elif len(wanted) != 1 or "add" in kernel.reference.outline.names:
         return None
-    elif "bias" in kernel.code or "norm" in wanted[0]:
+    elif re.search("linear|conv|norm", wanted[0]):
         return None  # the kernel may apply that operator's own bias or scale
     if "sequential" in wanted or not _kinds(wanted) <= _kinds(op.name for op in done):
         return None
