@@ -33,12 +33,7 @@ def test_a_second_report_rewrites_nothing(database, out):
 
 
 def test_a_report_is_skipped_only_while_nothing_at_all_has_changed(database, tmp_path, monkeypatch):
-    database, out, code = (
-        shutil.copy(database, tmp_path / "db"),
-        tmp_path / "out",
-        tmp_path / "code",
-    )
-    runs = []
+    database, out, runs = shutil.copy(database, tmp_path / "db"), tmp_path / "out", []
 
     def write_site(connection, folder, *options):
         runs.append(options)
@@ -56,11 +51,10 @@ def test_a_report_is_skipped_only_while_nothing_at_all_has_changed(database, tmp
             connection.execute("UPDATE transcripts SET model = 'gamma'")
 
     monkeypatch.setattr(assembly, "write_site", write_site)
-    monkeypatch.setattr(stamp, "_own_files", lambda: [str(code)])
     assert runs_again() and not runs_again()
     for change in (
         change_a_row,
-        lambda: code.write_text("a new release"),
+        lambda: monkeypatch.setattr(stamp, "_own_files", lambda: [(1, 2)]),  # a new release
         lambda: (out / "index.html").write_text("PAGE"),
         (out / "index.html").unlink,
         lambda: (out / STAMP).write_text("["),

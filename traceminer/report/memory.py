@@ -10,7 +10,7 @@ import duckdb
 
 Result = TypeVar("Result")
 
-_MEMORY = "512MB"
+_MEMORY = "448MB"
 _THREADS = 4  # each needs its own share of that memory
 
 

@@ -9,8 +9,10 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import astuple, dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,24 +65,27 @@ class Stamp:
         return all(path.stat().st_mtime_ns < stamped for path in self._database if path.exists())
 
     def _digest(self) -> str:
-        digest = hashlib.sha256(repr(self._redact and os.path.expanduser("~")).encode())
-        for path in (*map(str, self._database), *_own_files()):
-            with suppress(FileNotFoundError):
-                found = os.stat(path)
-                digest.update(b"%d %d " % (found.st_ino, found.st_ctime_ns))
-                digest.update(b"%d %d\n" % (found.st_size, found.st_mtime_ns))
+        inputs = self._redact and os.path.expanduser("~"), _statuses(self._database)
+        digest = hashlib.sha256(repr((inputs, _own_files())).encode())
         for name in (MANIFEST, *sorted(self._folder.listed)):
             found = os.stat(f"{self._folder.root}/{name}")
             digest.update(b"%d %d\n" % (found.st_size, found.st_mtime_ns))
         return digest.hexdigest()
 
 
-def _own_files() -> list[str]:
-    """The code, templates and assets that shape a report."""
-    return sorted(
+@cache
+def _own_files() -> list[tuple[int, ...]]:
+    """The code, templates and assets, as first seen: a running process keeps what it loaded."""
+    return _statuses(
         os.path.join(folder, name)
         for root in (Path(traceminer.__file__).parent, asset_folder("reports"))
         for folder, _, names in os.walk(root)
         if "__pycache__" not in folder
         for name in names
     )
+
+
+def _statuses(paths: Iterable[str | Path]) -> list[tuple[int, ...]]:
+    """The inode, size and times of those files that exist."""
+    found = (os.stat(path) for path in paths if os.path.exists(path))
+    return sorted((one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in found)
