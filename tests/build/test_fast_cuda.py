@@ -25,7 +25,11 @@ def no_stock(monkeypatch):
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_what_agents_write_takes_the_fast_path(loaders, records, name):
     module = loaders.load_inline(**ACCEPTED[name].arguments(name))
-    assert (records[0].path, records[0].method) == ("fast", f"{ACCEPTED[name].headers} headers")
+    assert records[0].path == "fast"
+    assert (
+        records[0].method.removesuffix(", not yet precompiled")
+        == f"{ACCEPTED[name].headers} headers"
+    )
     if torch.cuda.is_available() and torch.cuda.get_device_capability() >= (9, 0):
         x = torch.randn(256, device="cuda")
         assert torch.equal(module.f(x), 2 * x)

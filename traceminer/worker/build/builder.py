@@ -28,7 +28,7 @@ class Outcome:
     error: str | None = None  # stock: what torch would raise; fast: why it stood aside
     method: str | None = None  # how the fast path did it
     expires: float | None = None
-    culprit: str | None = None  # the only source that the fast path could not compile
+    culprit: str | None = None  # a source that the fast path could not compile
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from traceminer.worker.build import cache
+from traceminer.worker.build import cache, toolchain
 from traceminer.worker.build.fast import declarations, overlay, precompiled, regions
 from traceminer.worker.build.fast.module_block import MARKED
 from traceminer.worker.build.fast.nvcc import Pass, Pipeline
@@ -24,6 +24,8 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _UMBRELLAS = {"extension": "extension", "torch": "extension", "all": "all"}
 _MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
 _ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once", re.MULTILINE)
+_HOST_AND_DEVICE = "__attribute__((host)) __attribute__((device))"
+_CUDA_ATTRIBUTE = re.compile(r"__attribute__\(\((?:device|global|constant|shared|managed)\)\)")
 _TRAILER = "#define _NV_ANON_NAMESPACE"
 
 
@@ -119,8 +121,10 @@ def _describe(folder: Path) -> None:
     write(folder / "digest", hashlib.sha256((folder / "base.ii").read_bytes()).hexdigest())
 
 
-def host_header(recipe: Recipe, pipeline: Pipeline, base: Base, held: ExitStack) -> Path:
-    """What nvcc's front end makes of the headers for the host compiler, precompiled."""
+def host_header(
+    recipe: Recipe, pipeline: Pipeline, base: Base, held: ExitStack, eager: bool
+) -> Path:
+    """The headers as the host compiler reads them. `eager` precompiles them on their first use."""
     compiler = precompiled.header_flags(pipeline.host_compiler)
     compiler = [flag for flag in compiler if not flag.startswith("-isystem")]
     # GCC refuses a header that was made without a macro that it mentions.
@@ -130,16 +134,35 @@ def host_header(recipe: Recipe, pipeline: Pipeline, base: Base, held: ExitStack)
     [front_end] = pipeline.host.steps
     options = [word for word in front_end if word.startswith("-")]
 
-    def make(folder: Path) -> None:
+    def host_text() -> str:
+        parts = regions.split(base.text)
+        plain = start_of_plain_cpp(parts)
         with cache.scratch() as work:
-            (work / pipeline.host.text).symlink_to(base.folder / "base.ii")
+            write(work / pipeline.host.text, regions.join(parts[:plain]))
             pipeline.write_module_id(work)
             step(front_end, work, pipeline.env)
             text, found, _ = read(work / pipeline.host_source).rpartition(_TRAILER)
         if not found:
             raise Declined("nvcc's front end wrote something unfamiliar")
-        precompiled.precompile(compiler, text, folder)
+        return text + regions.join(parts[plain:])
 
     identity = (recipe.toolchain(), precompiled.compiler_identity(compiler[0]))
-    key = cache.digest(read(base.folder / "digest"), compiler, options, identity) + "-host"
-    return shared(key, make, held) / precompiled.HEADER
+    key = cache.digest(read(base.folder / "digest"), compiler, options, identity)
+    return precompiled.header(key, compiler, host_text, held, eager)
+
+
+def start_of_plain_cpp(parts: list[regions.Region]) -> int:
+    """The index from which the headers hold no CUDA for nvcc's front end to take out.
+
+    The front end spends most of its time on this part, only to print it again. It starts at one of
+    torch's operator headers, since those are included outside any namespace.
+    """
+    torch, start = os.path.realpath(toolchain.torch_folder()), len(parts)
+    for index, part in reversed(list(enumerate(parts))):
+        # GCC ignores these attributes on torch's functions, whose bodies must suit the host.
+        text = part.text.replace(_HOST_AND_DEVICE, "") if part.file.startswith(torch) else part.text
+        if _CUDA_ATTRIBUTE.search(text):
+            break
+        if "/ATen/ops/" in part.file:
+            start = index
+    return start

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from traceminer.worker.build import cache
 from traceminer.worker.build.fast import bindings, overlay, precompiled
-from traceminer.worker.build.fast.steps import shared, step
+from traceminer.worker.build.fast.steps import step
 from traceminer.worker.build.recipe import MAIN, Recipe
 
 FIRST_LINE = "#include <torch/extension.h>"
+OBJECT = "main.o"
 _DEFINE = "-DTORCH_API_INCLUDE_EXTENSION_H"
 _CUDA_HEADERS = ("cuda_runtime.h", "cusparse.h", "cudnn.h")
 
@@ -21,17 +22,18 @@ _CUDA_HEADERS = ("cuda_runtime.h", "cusparse.h", "cudnn.h")
 class Prepared:
     command: list[str]
     objects: list[str]
+    header: Path
 
 
-def compile_main(recipe: Recipe, work: Path, held: ExitStack) -> list[str]:
-    """The object files to link, which last as long as `held`."""
-    prepared = prepare(recipe, held)
-    step([*prepared.command, "-c", MAIN, "-o", "main.o"], work)
-    return ["main.o", *prepared.objects]
+def compile_main(recipe: Recipe, work: Path, held: ExitStack) -> Prepared:
+    """Write main.o. The other object files to link last as long as `held`."""
+    prepared = prepare(recipe, held, eager=False)
+    step([*prepared.command, "-c", MAIN, "-o", OBJECT], work)
+    return prepared
 
 
-def prepare(recipe: Recipe, held: ExitStack) -> Prepared:
-    """Cache the precompiled header and pybind11 runtime; return the command and objects."""
+def prepare(recipe: Recipe, held: ExitStack, eager: bool) -> Prepared:
+    """Cache the header and pybind11 runtime; return the command and objects."""
     compiler = recipe.variable("cxx")
     flags = precompiled.without_debug_information(precompiled.joined(recipe.words("cflags")))
     if _only_declares(recipe.sources[MAIN]):
@@ -41,13 +43,9 @@ def prepare(recipe: Recipe, held: ExitStack) -> Prepared:
     runtime = bindings.runtime([compiler, *common], identity, held)
     first = [compiler, overlay.include_flag(held), *runtime.flags]
     maker = [*first, *common]
-
-    def make(folder: Path) -> None:
-        precompiled.precompile(maker, FIRST_LINE, folder)
-
-    key = cache.digest(maker, identity) + "-main"
-    header = shared(key, make, held) / precompiled.HEADER
-    return Prepared([*first, *flags, *precompiled.use(header)], runtime.objects)
+    key = cache.digest(maker, identity)
+    header = precompiled.header(key, maker, lambda: FIRST_LINE, held, eager)
+    return Prepared([*first, *flags, *precompiled.use(header)], runtime.objects, header)
 
 
 def _only_declares(source: str) -> bool:

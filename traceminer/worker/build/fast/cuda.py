@@ -45,7 +45,7 @@ def prepare(recipe: Recipe, work: Path, held: ExitStack) -> None:
     host, *_ = [
         base.load(recipe, pipeline, one, held) for one in (pipeline.host, *pipeline.devices)
     ]
-    base.host_header(recipe, pipeline, host, held)
+    base.host_header(recipe, pipeline, host, held, eager=True)
 
 
 def compile_cuda(recipe: Recipe, work: Path, held: ExitStack) -> str:
@@ -65,7 +65,7 @@ def compile_cuda(recipe: Recipe, work: Path, held: ExitStack) -> str:
     with ThreadPoolExecutor(len(pipeline.devices) + 2) as pool:
         readings = list(pool.map(preprocess, [pipeline.host, *pipeline.devices]))
         host = readings[0]
-        header = pool.submit(base.host_header, recipe, pipeline, host.base, held)
+        header = pool.submit(base.host_header, recipe, pipeline, host.base, held, eager=False)
         source = slim.source(recipe.sources[CUDA], host.base, [each.rest for each in readings])
         method, code = _front_ends(source, pipeline, readings, work, pool)
         code += host.module
@@ -78,6 +78,8 @@ def compile_cuda(recipe: Recipe, work: Path, held: ExitStack) -> str:
         command += ["-Winvalid-pch", "-c", "host.cpp", "-o", nvcc.OBJECT]
         if refusal := re.search(r"\.gch: (.*)", step(command, work, pipeline.env)):
             method += f", but slowly: precompiled header {refusal[1]}"
+        if not precompiled.is_precompiled(header.result()):
+            method += ", not yet precompiled"
     return method
 
 

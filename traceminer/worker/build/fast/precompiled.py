@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from traceminer.worker.build import toolchain
-from traceminer.worker.build.fast.steps import Declined, resource, step, write
+from traceminer.worker.build.fast.steps import Declined, read, resource, shared, step, write
 
 HEADER = "precompiled.h"
 _PLUGIN = "instantiate.cpp"
@@ -22,7 +24,35 @@ _NOT_FOR_THE_HEADER = re.compile(
 _DEBUG = re.compile(r"-g(?:gdb)?\d?")
 
 
-def precompile(compiler: list[str], text: str, folder: Path) -> None:
+def header(
+    key: str, compiler: list[str], text: Callable[[], str], held: ExitStack, eager: bool
+) -> Path:
+    """A cached header that holds `text()`, precompiled from its second use on or if `eager`.
+
+    Precompiling takes over twice as long as reading the header, and 0.9 GB, which is wasted on
+    flags that only one kernel has.
+    """
+    first_use = False
+
+    def write_text(folder: Path) -> None:
+        nonlocal first_use
+        first_use = True
+        write(folder / HEADER, text())
+
+    def precompile(folder: Path) -> None:
+        _precompile(compiler, read(plain), folder)
+
+    plain = shared(f"{key}-text", write_text, held) / HEADER
+    if first_use and not eager:
+        return plain
+    return shared(f"{key}-precompiled", precompile, held) / HEADER
+
+
+def is_precompiled(header: Path) -> bool:
+    return header.with_name(f"{header.name}.gch").exists()
+
+
+def _precompile(compiler: list[str], text: str, folder: Path) -> None:
     """Write HEADER and its precompiled form into `folder`."""
     write(folder / HEADER, f"{text}\n#pragma traceminer instantiate\n")
     # Without -ftoplevel-reorder, unused statics keep all of pybind11 alive in every object file.
@@ -44,7 +74,7 @@ def precompile(compiler: list[str], text: str, folder: Path) -> None:
 
 
 def use(header: Path) -> list[str]:
-    """The compiler flags that include a precompiled header."""
+    """The compiler flags that include a header, in its precompiled form if it has one."""
     return ["-include", str(header), _NO_DEVIRTUALISING]
 
 

@@ -18,7 +18,7 @@ class Declined(Exception):
 
     output = ""  # all that a tool said, if one failed
     diagnostic = ""  # a tool's first error, with the lines that belong to it
-    culprit: str | None = None  # the only source that did not compile
+    culprit: str | None = None  # a source that did not compile
 
 
 def step(command: Sequence[str], folder: Path, env: dict[str, str] | None = None) -> str:
