@@ -36,8 +36,8 @@ def kernels(paths):
 
 
 def device_code(library):
-    """A digest of the PTX, or of the machine code where there is no PTX. It needs cuobjdump."""
-    for form in ("-ptx", "-sass") if shutil.which("cuobjdump") else ():
+    """A digest of the PTX, or of the machine code where there is no PTX."""
+    for form in ("-ptx", "-sass"):
         dump = subprocess.run(["cuobjdump", form, library], capture_output=True, text=True).stdout
         lines = [line.strip() for line in dump.splitlines() if not UNUSED.search(line)]
         if code := [line for line in lines if ";" in line]:
@@ -59,6 +59,8 @@ def main():
     parser.add_argument("--sample", type=int, default=8)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
+    if options.sample and not shutil.which("cuobjdump"):
+        parser.error("cuobjdump is needed to compare device code; install it, or give --sample 0")
     with Runner() as runner, ThreadPoolExecutor(options.jobs) as pool:
 
         def built(code, stock=False):
@@ -74,9 +76,10 @@ def main():
         sample = random.Random(0).sample(fast, min(options.sample, len(fast)))
         stock = zip(sample, pool.map(lambda code: built(code, stock=True), sample), strict=True)
         pairs = [(device_codes(results[code]), device_codes(r)) for code, r in stock if r.built]
-    same = sum(ours == theirs and any(ours) for ours, theirs in pairs)
-    print(f"Sample of {len(sample)}: stock builds {len(pairs)}, same device code in {same}")
-    sys.exit(len(pairs) < len(sample))
+    readable = [ours == theirs for ours, theirs in pairs if any(ours + theirs)]
+    print(f"Sample of {len(sample)}: stock builds {len(pairs)}")
+    print(f"Same device code in {sum(readable)} of the {len(readable)} that cuobjdump read")
+    sys.exit(len(pairs) < len(sample) or not all(readable))
 
 
 if __name__ == "__main__":
