@@ -3,7 +3,7 @@ import shutil
 import pytest
 import torch
 
-from tests.build.cuda_cases import ACCEPTED, REJECTED
+from tests.build.cuda_cases import ACCEPTED, REJECTED, Case, source
 from traceminer.worker.build import builder
 
 pytestmark = [
@@ -39,3 +39,9 @@ def test_what_agents_write_takes_the_fast_path(loaders, records, name):
 def test_the_fast_path_accepts_no_faulty_source(loaders, name):
     with pytest.raises(RuntimeError, match="left to stock"):
         loaders.load_inline(**REJECTED[name].arguments(name))
+
+
+def test_stock_starts_with_cuda_when_both_sources_fail(loaders, monkeypatch):
+    monkeypatch.setattr(builder, "_stock", lambda *given: builder.Outcome(given[-1], expires=0))
+    with pytest.raises(RuntimeError, match=r"^cuda\.cu$"):
+        loaders.load_inline(**Case(source("undeclared();"), cpp="").arguments("both"))
