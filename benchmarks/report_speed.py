@@ -123,6 +123,7 @@ def time_summary_pages(report: Path) -> None:
         ("search for a common phrase", search("shared memory")),
         ("search for an error", search("is undefined")),
         ("search for common words in an order that is nowhere", search("memory the kernel the")),
+        ("the same, when each pair of its words is common", search("kernel is the error")),
     )
 
 
