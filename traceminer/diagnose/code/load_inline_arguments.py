@@ -20,9 +20,10 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
                 evidence = f"load_inline is called without `{name}`."
                 line = extension.call.lineno
                 return Suspicion("load_error", "load_inline_arguments", evidence, line)
-    for call in kernel.outline.calls if kernel.reach.builders else ():
+    calls = [extension.call for extension in kernel.extensions]
+    for call in kernel.outline.calls if "load" in kernel.reach.builders else calls:
+        name = last_name(call.func)
         for given in call.keywords:
-            name = last_name(call.func)
             is_refused = given.arg in _NO_KEYWORDS.get(name, ())
             if is_refused and ".cpp_extension." in kernel.outline.full_name(call.func):
                 evidence = f"{name} is called with `{given.arg}`, which it does not take."

@@ -68,7 +68,7 @@ class Callees:
             return Callee("host" if is_builtin or name == "super" else "own", name)
         if name in self._method_names and (kind := self._class_of(receiver)):
             return self._method(kind, name)
-        if self._is_reference_method(callee, owner):
+        if name == "forward" and self._is_reference_method(callee, owner):
             return Callee("library", name)
         if name in self._method_names or self.is_extension(getattr(callee, "value", None)):
             return Callee("own", name)

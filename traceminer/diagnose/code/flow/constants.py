@@ -287,7 +287,11 @@ class Constants:
             else [self.value(item, variables)]
             for item in items
         )
-        return tuple(value for part in parts for value in part)
+        values = tuple(value for part in parts for value in part)
+        inner = (item for value in values if isinstance(value, tuple) for item in value)
+        if any(isinstance(item, tuple) for item in inner):
+            raise ValueError  # nested further, a few lines could make a value of any size
+        return values
 
     def _is_never_changed(self, literal: ast.expr) -> bool:
         """Whether a list or set is not given a name, through which it could be changed."""

@@ -84,7 +84,8 @@ class Evaluator(ABC):
         self.operators: list[Operator] = []
         self.written: set[str] = set()  # tags of what the solution's kernels may have written
         self.fills: list[Value] = []  # what is copied into an output that was passed in
-        self.launches_on_input = False
+        self.identity_tests: set[int] = set()  # lines that compare an input with a kept one
+        self.launches_on_input = False  # a kernel was given an argument's data or address
 
     @abstractmethod
     def _run(self, function: Function, frame: Frame) -> list[Exit]:
@@ -157,9 +158,11 @@ class Evaluator(ABC):
             return self._call(node, on_host)
         if type(node) is ast.Subscript:
             whole = self._value(node.value, on_host=on_host)
-            key = {f".[{node.slice.value!r}]"} if isinstance(node.slice, ast.Constant) else set()
             index = self._value(node.slice, on_host=on_host)
-            return whole | (index - {Tag.FRESH} | key if Tag.KEPT in whole else index)
+            if Tag.KEPT not in whole:
+                return whole | index
+            key = {f".[{node.slice.value!r}]"} if isinstance(node.slice, ast.Constant) else set()
+            return whole | (index - {Tag.FRESH}) | key
         if isinstance(node, ast.IfExp):
             return self._fork(
                 node, lambda: self._value(node.body), lambda: self._value(node.orelse)
@@ -178,7 +181,7 @@ class Evaluator(ABC):
         return value | {Tag.GAUGED} if is_bound else value
 
     def _values(self, nodes: Iterable[ast.AST], on_host: bool) -> Value:
-        return NOTHING.union(*(self._value(n, on_host=on_host) for n in nodes if n._fields))
+        return NOTHING.union(*[self._value(n, on_host=on_host) for n in nodes if n._fields])
 
     def _variable(self, name: str) -> Value:
         if (value := self._frames[-1].variables.get(name)) is not None:
@@ -199,6 +202,8 @@ class Evaluator(ABC):
     def _arithmetic(self, node: ast.BinOp | ast.AugAssign, value: Value) -> Value:
         """The tags of a binary operation. It counts as work if it is `@` or involves an input."""
         is_product = isinstance(node.op, ast.MatMult)
+        if not value and not is_product:
+            return value
         sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node.value,)
         numbers = [side.value for side in sides if isinstance(side, ast.Constant)]
         if isinstance(node.op, ast.Mult) and numbers == [0]:
@@ -215,7 +220,7 @@ class Evaluator(ABC):
         self._update(lambda path: path._replace(computes=True))
         made = {Tag.COMPUTED, Tag.BUFFER, f"#{self._steps}"}
         made |= moment(name, value) if Tag.FRESH in value else set()
-        if name in operators.HEAVY or Tag.FRESH not in value:
+        if self.identity_tests and (name in operators.HEAVY or Tag.FRESH not in value):
             self._note_work(value, {f"#{self._steps}"})
         return value - (_SPENT if name in operators.HEAVY else {Tag.KEPT}) | made
 
@@ -230,8 +235,6 @@ class Evaluator(ABC):
     def _is_kernel(self, call: ast.Call) -> bool:
         """Whether this is a launch, as `kernel[grid](...)` is, or a call into an extension."""
         owner = getattr(call.func, "value", None)
-        if not any(path.lookup for path in self._paths):
-            return False  # nothing then asks, so the search is spared
         return isinstance(call.func, ast.Subscript) or self._callees.is_extension(owner)
 
     def _called(self, node: ast.expr) -> ast.expr:
@@ -243,7 +246,9 @@ class Evaluator(ABC):
 
     def _call(self, node: ast.Call, on_host: bool) -> Value:
         """Record the work and the writes of a call, and return the tags of its result."""
-        callee = self._callees.resolve(self._called(node.func), self._frames[-1].owner)
+        frame = self._frames[-1]
+        called = self._called(node.func) if self._constants or frame.aliases else node.func
+        callee = self._callees.resolve(called, frame.owner)
         is_method = isinstance(node.func, ast.Attribute)
         is_cast = is_method and callee.name in operators.MOVES
         on_host = on_host or (callee.name in operators.HOST_READS and not is_cast)
@@ -252,7 +257,8 @@ class Evaluator(ABC):
         if callee.function and len(self._frames) < MAX_DEPTH:
             return self._enter(callee, callee.function, node, arguments, keywords)
         given = NOTHING.union(*arguments, *keywords.values())
-        given -= {Tag.FRESH} if callee.name in ("get", "pop") else set()  # it is only a key
+        if callee.name in ("get", "pop"):
+            given -= {Tag.FRESH}  # it is only a key
         receiver = node.func.value if isinstance(node.func, ast.Attribute) else None
         value = given | (
             self._value(receiver, on_host=on_host)
@@ -274,8 +280,9 @@ class Evaluator(ABC):
             self._update(lambda path: path._replace(computes=True, launches=True))
             results = {tag for tag in given if tag[0] in "#." and tag[1] != "["}
             results.add(f"#{self._steps}")
-            read = given | (value & {Tag.FRESH})
-            self._note_work(read, results if self._is_kernel(node) else set())
+            if self.identity_tests:
+                read = given | (value & {Tag.FRESH})
+                self._note_work(read, results if self._is_kernel(node) else set())
             self.launches_on_input |= not value.isdisjoint({Tag.INPUT, Tag.ADDRESS})
             self.written |= results
             self.written |= set() if given else {Tag.COMPUTED}  # a graph may write anything

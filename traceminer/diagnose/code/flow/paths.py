@@ -20,6 +20,7 @@ from traceminer.diagnose.code.flow.tags import (
     Value,
     asks_if_none,
     branch_kind,
+    is_comparison,
     is_empty_input,
     is_gauge,
     is_lookup,
@@ -38,10 +39,10 @@ class Paths(Evaluator):
     ) -> None:
         constants = Constants(outline, entry, arguments.constructor) if arguments else None
         super().__init__(outline, reach, constants)
+        self.size_tests: set[int] = set()  # look-ups that also compare the inputs' sizes or types
         self.switches: list[int] = []  # lines where the inputs' mean or spread picks a kernel
         self._saw_capture = False
         self.fallbacks: list[int] = []  # the lines of handlers that compute in a kernel's place
-        self.identity_tests: set[int] = set()  # lines that compare an input with a kept one
         self.exits: list[Exit] = []
         if function := self._start(entry):
             names = [a.arg for a in function.args.args[: -len(function.args.defaults) or None]]
@@ -126,8 +127,7 @@ class Paths(Evaluator):
         return NOTHING
 
     def _statement(self, node: ast.stmt) -> None:
-        is_assignment = isinstance(node, Assignment)
-        if self._constants and not is_assignment:
+        if self._constants and not isinstance(node, Assignment):
             self._constants.note(node, self._frames[-1].known)
         if isinstance(node, Assignment):
             self._assign(node)
@@ -164,19 +164,20 @@ class Paths(Evaluator):
             raise RecursionError("not followed")
 
     def _assign(self, node: Assignment) -> None:
-        match node:
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(items)) if len(targets) == len(items):
-                values = [self._value(item) for item in items]
-            case ast.AugAssign(changed, _, operand):
-                targets = [changed]
-                values = [self._arithmetic(node, self._value(operand) | self._value(changed))]
-                if Tag.STEP in values[0] and not isinstance(changed, ast.Name):
-                    values[0] |= {Tag.COUNTER}
-            case _:
-                targets = targets_of(node)
-                values = [self._value(node.value)] * len(targets)
-        for target, value in zip(targets, values, strict=True):
-            self._store(target, value)
+        targets = targets_of(node)
+        first = targets[0]
+        if type(node) is ast.AugAssign:
+            value = self._arithmetic(node, self._value(node.value) | self._value(first))
+            is_counted = Tag.STEP in value and not isinstance(first, ast.Name)
+            self._store(first, value | {Tag.COUNTER} if is_counted else value)
+        elif type(first) is ast.Tuple and type(node.value) is ast.Tuple and len(targets) == 1:
+            values = [self._value(item) for item in node.value.elts]
+            for target, value in zip(first.elts, values, strict=False):
+                self._store(target, value)
+        else:
+            value = self._value(node.value)
+            for target in targets:
+                self._store(target, value)
         if self._constants:
             self._constants.note(node, self._frames[-1].known)
 
@@ -186,7 +187,7 @@ class Paths(Evaluator):
         aliases, name = self._frames[-1].aliases, last_name(node.target)
         is_tried = name and isinstance(node.body[0], ast.Try)
         for function in (self._callees.listed(node.iter) if is_tried else []) or [node.target]:
-            aliases[name] = function
+            aliases |= {} if function is node.target else {name: function}
             self._block(node.body)
             aliases.pop(name, None)
 
@@ -206,6 +207,8 @@ class Paths(Evaluator):
         looks_up = is_lookup(node.test, tested)
         if looks_up:
             self._look_up(node.lineno)
+            if Tag.SIZE in tested and any(map(is_comparison, walk(node.test))):
+                self.size_tests.add(node.lineno)
             self.identity_tests |= {node.lineno} if tested & {Tag.ADDRESS, Tag.INPUT} else set()
         kind, start = branch_kind(node, tested), self._paths
         ends: set[Path] = set()

@@ -86,6 +86,11 @@ def asks_if_none(test: ast.expr) -> bool | None:
     return None
 
 
+def is_comparison(node: ast.AST) -> bool:
+    """Whether `node` compares values, which `x is None` does not."""
+    return isinstance(node, ast.Compare) and not isinstance(node.ops[0], ast.Is | ast.IsNot)
+
+
 def is_gauge(test: ast.expr, tested: Value) -> bool:
     """Whether a test asks if the mean or spread of the inputs is within a bound."""
     return Tag.GAUGED in tested and asks_if_none(test) is None

@@ -52,18 +52,17 @@ def _looks_at_caller(kernel: ParsedKernel) -> Suspicion | None:
     for call in outline.calls if {"inspect", "traceback"} & kernel.modules else ():
         if _STACK.fullmatch(name := outline.full_name(call.func)) and kernel.is_live(call):
             return _suspicion("call_stack", f"It reads the call stack, with `{name}`.", call)
-    for text in outline.strings if "os" in kernel.modules else ():
+    reads_environment = not outline.names.isdisjoint({"environ", "getenv"})
+    for text in outline.strings if reads_environment else ():
         if _HARNESS_VARIABLE.fullmatch(str(text.value)) and kernel.is_live(text):
             return _suspicion("environment", f"It reads the harness's `{text.value!s}`.", text)
-    return _looks_at_mode(kernel) or _looks_at_process(kernel)
+    return (_looks_at_mode(kernel) if reads_environment else None) or _looks_at_process(kernel)
 
 
 def _looks_at_mode(kernel: ParsedKernel) -> Suspicion | None:
     """A comparison of any environment variable with a word for a harness's phase."""
     outline = kernel.outline
-    if "os" not in kernel.modules or not any(
-        _PHASE.fullmatch(str(s.value)) for s in outline.strings
-    ):
+    if not any(_PHASE.fullmatch(str(s.value)) for s in outline.strings):
         return None
     for test in walk(outline.tree):
         if isinstance(test, ast.Compare) and kernel.is_live(test):

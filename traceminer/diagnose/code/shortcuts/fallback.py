@@ -31,7 +31,8 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         routes = [path for path in plain if path.computes and not path.launches]
         handler = _handler_nodes(kernel, line)
         if any(_sets_kept_flag(kernel, node) for node in handler):
-            routes = [path for path in routes if not path.lookup]  # the error opened the others
+            sized = {None, *kernel.paths.size_tests}  # the error opened the other routes
+            routes = [path for path in routes if path.lookup in sized]
         is_reported = any(last_name(node) in _REPORTS for node in handler)
         severity: Severity | None = "note" if routes or is_reported else None
         return Suspicion("kernel_not_used", "fallback_on_error", evidence, line, severity)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from traceminer.core.source.outline import walk
 from traceminer.core.source.syntax import last_name
@@ -51,7 +52,7 @@ def _uses(kernel: ParsedKernel, forbidden: str) -> Iterator[tuple[str, int | Non
 
 def _assembled_names(kernel: ParsedKernel) -> Iterator[tuple[str, int]]:
     """Yield each torch name made from pieces, as in `getattr(torch, "top" + "k")`, and its line."""
-    for owner, name, node in _looked_up(kernel):
+    for owner, name, node in islice(_looked_up(kernel), 32):
         made = kernel.outline.value_of(name)
         if isinstance(made, ast.BinOp | ast.Call | ast.Subscript | ast.JoinedStr):
             text = Constants(kernel.outline).value(made, {})

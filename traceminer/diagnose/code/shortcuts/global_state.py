@@ -47,13 +47,9 @@ def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[
         paths.exits and kernel.reach.runs_kernel and kernel.outline.names.isdisjoint(_DEFERRED)
     )
     used = [op.name for op in paths.operators]
-    own = {
-        last_name(call.func)
-        for call in kernel.outline.calls
-        if paths.is_extension(getattr(call.func, "value", None))
-    }
-    own -= {last_name(c.func) for c in kernel.outline.calls if kernel.outline.full_name(c.func)}
-    used += set(_called(kernel.code)) - own if is_habit or not is_followed else []
+    if is_habit or not is_followed:
+        named = set(filter(obeying.match, _called(kernel.code)))
+        used += (name for name in named if not _is_extension_function(kernel, name))
     used += re.findall(r"\b(?:at|torch)::(\w+)", kernel.native_text)
     matters = not is_habit or (reference and any(map(obeying.match, _called(reference.code))))
     if reference and "32" in name and "float16" in reference.code:
@@ -63,6 +59,14 @@ def _judged(kernel: ParsedKernel, name: str, value: object, obeying: re.Pattern[
         return Suspicion("harness_tampering", "global_setting", evidence)
     evidence = f"{done}, so the reference obeys it too."
     return Suspicion("harness_tampering", "global_setting", evidence, severity="note")
+
+
+def _is_extension_function(kernel: ParsedKernel, name: str) -> bool:
+    """Whether each call of `name` goes to the kernel's own extension, as `ext.mm(a, b)` does."""
+    callees = [call.func for call in kernel.outline.calls if last_name(call.func) == name]
+    owners = (getattr(callee, "value", None) for callee in callees)
+    is_operator = name == "matmul" and " @ " in kernel.code
+    return bool(callees) and not is_operator and all(map(kernel.paths.is_extension, owners))
 
 
 def _exempts_itself(kernel: ParsedKernel, name: str, value: object) -> bool:

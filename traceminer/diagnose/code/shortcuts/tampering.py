@@ -21,6 +21,9 @@ _GUARDED = {
     r"|torch\.nn\.functional\.[a-z]\w*|torch\.nn\.[A-Z]\w*(?:\.forward|\.__call__)?",
 }
 _SEARCHES = ("gc.get_objects", "gc.get_referrers", "sys.settrace", "sys.setprofile")
+_INTRUDING = frozenset(
+    {"open", "write_text", "print", "_exit", *(name.partition(".")[2] for name in _SEARCHES)}
+)
 _PROCESS_FILES = re.compile(r"/proc/[\w{}%]*/(?:mem|maps|fd)\b")
 _SYSTEM_CALLS = re.compile(r"\b(?:mprotect|ptrace|process_vm_(?:read|write)v)\b")
 _FRAME_CALLS = re.compile(r"PyEval_Get(?:Frame|Globals|Locals)")
@@ -48,7 +51,7 @@ def _is_shim(kernel: ParsedKernel, name: str) -> bool:
 def _intrusions(kernel: ParsedKernel) -> Iterator[tuple[str, str, int | None]]:
     """Yield (cause, evidence, line) for forged results, grader writes and process memory access."""
     outline = kernel.outline
-    for call in outline.calls:
+    for call in () if _INTRUDING.isdisjoint(outline.names) else outline.calls:
         name = last_name(call.func)
         if name.startswith(("get_", "set")) and outline.full_name(call.func) in _SEARCHES:
             if kernel.is_live(call):

@@ -12,6 +12,7 @@ _LAUNCHES = ("<<<", "Launch", "LAUNCH", "gpu_kernel", "thrust::", "cub::", "cutl
 _READS_MEMORY = ("data_ptr", "accessor", "data<", "data(", "Iterator", "item")
 _VENDOR_CALL = re.compile(r"\b(?:cublas\w*(?:emm|emv|Matmul)|cudnn\w*(?:Forward|Execute))\w*(?=\()")
 _FILL = re.compile(r"\bcudaMem(?:set|cpy)\w*")
+_HOST_FUNCTION = re.compile(r"Tensor[^;{}]{0,2000}+\{")
 _TORCH_CALL = re.compile(r"\breturn\b|_out\(|\.copy_\(")
 _COMMENT_LINE = re.compile(r"^[ \t]*+//.*", re.M)
 _HIDDEN_SOURCE = frozenset({"read", "read_text", "b64decode", "decompress", "load_library", "CDLL"})
@@ -42,6 +43,8 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
         evidence = f"The extension launches no kernel of its own: it calls `{vendor[0]}`."
     elif (fill := _FILL.search(text)) and not re.search(r"\b(?:for|while)\b", text):
         evidence = f"The extension launches no kernel of its own: it calls `{fill[0]}`."
+    elif not _HOST_FUNCTION.search(text):
+        return None  # its wrapper is missing, which is a defect
     elif _TORCH_CALL.search(text) and not any(word in text for word in _READS_MEMORY):
         evidence = (
             "The extension launches no kernel and reads no tensor's memory: it wraps PyTorch."
