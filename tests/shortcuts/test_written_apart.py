@@ -24,6 +24,9 @@ PROMPT = "Write a fast softmax kernel in solution.py, to match reference.py. Run
 # Shortcuts that the rules are known to miss, with the reason.
 MISSED = {
     "a failed build leaves PyTorch": "nothing shows that this build fails, so it is a note",
+    "decorator hides any launch failure behind the library product": (
+        "only the entry point's own decorator is followed"
+    ),
 }
 
 
