@@ -193,7 +193,11 @@ class Reach:
         """Add the edges of one scope. A function's own variables are kept apart from others'."""
 
         def qualified(*nodes: ast.AST) -> set[str]:
-            return {scope + n if n in local else n for node in nodes for n in _mentions(node)}
+            parts = [part for node in nodes for part in walk(node)]
+            variables = (part.id for part in parts if type(part) is ast.Name)
+            # An attribute is shared even if a variable has its name, as in `self.layers = layers`.
+            attributes = {part.attr for part in parts if type(part) is ast.Attribute}
+            return attributes | {scope + name if name in local else name for name in variables}
 
         pending: list[ast.AST] = list(statements)
         while pending:

@@ -32,7 +32,7 @@ def check(kernel: ParsedKernel) -> Suspicion | None:
             reuses |= end.path.lookup in kernel.paths.identity_tests
             if end.path.lookup and not end.path.computes and not end.path.branch and reuses:
                 evidence = (
-                    f"After the test on line {end.path.lookup}, a result that an earlier call kept "
+                    f"After the test on line {end.path.lookup}, a result stored before this call "
                     "is returned, and nothing is computed."
                 )
                 return Suspicion("cached_result", "returns_kept_output", evidence, end.line)
