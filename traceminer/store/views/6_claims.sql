@@ -22,16 +22,19 @@ FROM named;
 
 -- An error with which every model that tried a problem failed, where none passed. It may be the problem's fault.
 CREATE OR REPLACE VIEW shared_errors AS
-WITH unsolved AS (
+WITH ended AS MATERIALIZED (
+    -- Planning results twice takes longer than running it.
+    SELECT transcript_id, problem_key, model, attempted, correct, best_correct FROM results
+), unsolved AS (
     SELECT problem_key, count(DISTINCT model) AS models
-    FROM results WHERE attempted AND problem_key IS NOT NULL
+    FROM ended WHERE attempted AND problem_key IS NOT NULL
     GROUP BY ALL HAVING models > 1 AND NOT coalesce(bool_or(correct OR best_correct), false)
 )
 SELECT
     problem_key, f.category, f.signature, models,
     count(DISTINCT transcript_id) AS transcripts,
     arg_min(f.evidence, f.finding_id) AS evidence
-FROM failures f JOIN results r USING (transcript_id) JOIN unsolved USING (problem_key)
+FROM failures f JOIN ended r USING (transcript_id) JOIN unsolved USING (problem_key)
 -- A bare mismatch or a missing message looks the same whatever its cause.
 WHERE f.stage IN ('build', 'runtime', 'output', 'harness') AND f.signature IS NOT NULL
     AND f.category NOT IN ('wrong_values', 'provider_error')
