@@ -7,6 +7,7 @@ in a venv of its own, and works on a copy, since it writes among the logs.
 """
 
 import argparse
+import compileall
 import json
 import os
 import shutil
@@ -19,6 +20,8 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from playwright.sync_api import Page, sync_playwright
+
+import traceminer
 
 TRACEMINER = (sys.executable, "-m", "traceminer")
 RIVAL = "claude-code-log==1.7.0"
@@ -106,10 +109,10 @@ def time_summary_pages(report: Path) -> None:
     def go(query: str) -> str:
         return f"history.pushState(0, '', '?{query}'); dispatchEvent(new Event('popstate'))"
 
-    def search(text: str) -> str:
+    def search(text: str, within: str = "") -> str:
         done = "document.getElementById('search').ariaBusy == 'false'"
         wait = f"new Promise(end => setInterval(() => {done} && end(), 10))"
-        return f"{go(urlencode({'q': text}))}; {wait}"
+        return f"{go(urlencode({'q': text, 'in': within}))}; {wait}"
 
     time_actions(
         ("open the overview", report / "index.html"),
@@ -124,6 +127,7 @@ def time_summary_pages(report: Path) -> None:
         ("search for an error", search("is undefined")),
         ("search for common words in an order that is nowhere", search("memory the kernel the")),
         ("the same, when each pair of its words is common", search("kernel is the error")),
+        ("the slow case: a common phrase, in the wrong kind of text", search("PASSED:", "code")),
     )
 
 
@@ -157,6 +161,7 @@ def main() -> None:
     parser.add_argument("--no-rival", action="store_true")
     parser.add_argument("--large", type=Path, help="a corpus of 20,000, for the browser's times")
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(traceminer.__file__).parent, quiet=1)  # as pip does on install
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         ingest, report = ours(arguments.corpus, scratch / "report")

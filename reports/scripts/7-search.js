@@ -6,7 +6,8 @@ const PASSAGES_A_HIT = 3;
 const CHUNKS_AHEAD = 4;
 const VOLUMES_KEPT = 16; // in memory, between searches
 const LONGEST_WORD = 64;
-const PAIR_REACH = 3;
+const REACH = 3;
+const SHORT_WORD = /^[a-z]{1,4}$/;
 const BASE64_DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 const awaited = new Map();
@@ -46,11 +47,17 @@ function crc32(text) {
   return ~sum >>> 0;
 }
 
-// The checksum of each pair of adjacent words. The first word and the last may be parts of longer
-// ones, so they count only when they are long enough to fill their half of a pair.
-function pairChecksums(words) {
-  const whole = words.filter((word, at) => word.length >= PAIR_REACH || (at > 0 && at < words.length - 1));
-  return whole.slice(1).map((word, at) => crc32(whole[at].slice(-PAIR_REACH) + word.slice(0, PAIR_REACH)));
+// The checksum of each pair of adjacent words, and of each short word with its two neighbours. The
+// query's first and last words may be parts of longer ones, so they count only when they fill the reach.
+function runChecksums(words) {
+  const whole = words.filter((word, at) => word.length >= REACH || (at > 0 && at < words.length - 1));
+  const runs = [];
+  for (let at = 1; at < whole.length; at++) {
+    const [start, word, next] = [whole[at - 1].slice(-REACH), whole[at], whole[at + 1]];
+    runs.push(start + word.slice(0, REACH));
+    if (next && SHORT_WORD.test(word)) runs.push(start + word + next.slice(0, REACH));
+  }
+  return runs.map(crc32);
 }
 
 function mayHold(filter, checksum) {
@@ -58,11 +65,11 @@ function mayHold(filter, checksum) {
   return BASE64_DIGITS.indexOf(filter[Math.floor(bit / 6)]) & (32 >> bit % 6);
 }
 
-// The names of the volume's chunks that may hold each word of the query, and each pair of words.
+// The names of the volume's chunks that may hold each word of the query, and each run of words.
 function likelyChunks({ chunks, filters, groups }, query) {
   const folded = query.replace(/\s+/g, " ").replace(/[^\0-\x7f]/gu, "?").toLowerCase();
-  const pairs = pairChecksums(folded.split(" "));
-  let likely = [...chunks.keys()].filter((number) => pairs.every((pair) => mayHold(filters[number], pair)));
+  const runs = runChecksums(folded.split(" "));
+  let likely = [...chunks.keys()].filter((number) => runs.every((run) => mayHold(filters[number], run)));
   for (const word of folded.match(/[a-z\d]+/g) ?? []) {
     const holding = groups.filter(([words]) => words.includes(word)).map(([, numbers]) => numbers);
     if (word.length > LONGEST_WORD || holding.includes(null)) continue;

@@ -1,5 +1,6 @@
 """A researcher's questions, each answered from the overview with the keyboard alone."""
 
+import random
 import re
 
 import pytest
@@ -117,6 +118,15 @@ def test_where_did_an_agent_say_or_write_this(start):
     assert start.inner_text("mark.found") == "oosen the grad" and is_in_view(start, "mark.found")
 
 
+def chunks_loaded(page):
+    loaded = []
+    page.on(
+        "request",
+        lambda sent: re.search(r"/search/(?!index)", sent.url) and loaded.append(sent.url),
+    )
+    return loaded
+
+
 def test_a_search_loads_only_chunks_with_its_words_and_finds_no_secret(page, tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "_CHUNK_BYTES", 1)
     monkeypatch.setattr(search_index, "_CHUNKS_A_VOLUME", 12)
@@ -126,11 +136,7 @@ def test_a_search_loads_only_chunks_with_its_words_and_finds_no_secret(page, tmp
         step = logs.step("submit_kernel", logs.kernel(), reasoning=said)
         logs.write_log(tmp_path / "logs", [step], problem=n)
     out = write(logs.ingest(tmp_path / "logs"), tmp_path / "out", redact=True).index.parent
-    loaded = []
-    page.on(
-        "request",
-        lambda sent: re.search(r"/search/(?!index)", sent.url) and loaded.append(sent.url),
-    )
+    loaded = chunks_loaded(page)
     page.goto((out / "search.html").as_uri())
     assert search(page, "rarest key is [redacted]") == "Found in 1 transcript" and len(loaded) == 1
     assert search(page, "thought common") == "Found in no transcripts" and len(loaded) < 15
@@ -155,6 +161,28 @@ def test_the_index_never_hides_a_phrase(page, tmp_path):
         "ïve 🙂 Éta",
     ):
         assert search(page, phrase) == "Found in 1 transcript", phrase
+
+
+def test_a_phrase_is_found_however_its_lines_break(page, tmp_path):
+    draw = random.Random(0)
+    words = draw.choices(["is", "the", "a", "of", "kernel", "x1", "warp", "launches", "=="], k=90)
+    said = "".join(word + draw.choice([" ", " ", "\n", "\n\n"]) for word in words)
+    logs.write_log(tmp_path / "logs", [logs.step("submit_kernel", logs.kernel(), reasoning=said)])
+    out = write(logs.ingest(tmp_path / "logs"), tmp_path / "out").index.parent
+    page.goto((out / "search.html").as_uri())
+    assert search(page, " ".join(words)) == "Found in 1 transcript"
+
+
+def test_a_phrase_of_common_pairs_does_not_load_every_chunk(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 1)
+    said = "The kernel is slow. What is the cause? See the error."
+    for n in range(12):
+        step = logs.step("submit_kernel", logs.kernel(), reasoning=said)
+        logs.write_log(tmp_path / "logs", [step], problem=n)
+    out = write(logs.ingest(tmp_path / "logs"), tmp_path / "out").index.parent
+    loaded = chunks_loaded(page)
+    page.goto((out / "search.html").as_uri())
+    assert search(page, "kernel is the error") == "Found in no transcripts" and len(loaded) < 6
 
 
 def test_how_fast_are_the_correct_kernels(start):

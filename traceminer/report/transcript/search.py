@@ -1,7 +1,7 @@
 """Each chunk's file for the search page: its text, and what the index needs to know of it.
 
 It is a script, because a page opened from disk may load nothing else. Three comment lines come
-first: the chunk's fingerprint, its words, and a Bloom filter of its pairs of adjacent words.
+first: the chunk's fingerprint, its words, and a Bloom filter of its runs of two or three words.
 """
 
 from __future__ import annotations
@@ -11,8 +11,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
-from operator import add, itemgetter
+from itertools import chain, compress, count
 from pathlib import Path
 
 import orjson
@@ -20,13 +19,13 @@ import orjson
 from traceminer.report import links
 from traceminer.report.transcript.page import TranscriptPage
 
-# reports/scripts/7-search.js has the same two constants.
+# reports/scripts/7-search.js has the same three constants.
 _LONGEST_WORD = 64  # longer runs of letters and digits are encoded data
-_PAIR_REACH = 3  # a pair is this many characters on each side of a space
+_REACH = 3  # a run holds this many characters of its first word and of its last
+_SHORT_WORD = re.compile(b"[a-z]{1,4}")
 
-_BITS_A_PAIR = 10  # so one absent pair in ten seems present
+_BITS_A_RUN = 10  # so one absent run in ten seems present
 _WORD_BYTES = bytes(byte if re.match(b"[a-z0-9]", bytes([byte])) else 32 for byte in range(256))
-_start, _end = itemgetter(slice(_PAIR_REACH)), itemgetter(slice(-_PAIR_REACH, None))
 
 
 def chunk_script(name: str, fingerprint: str, pages: list[TranscriptPage]) -> bytes:
@@ -41,16 +40,14 @@ def chunk_script(name: str, fingerprint: str, pages: list[TranscriptPage]) -> by
                 passages.append((number, kind, anchor, label, texts[text]))
     lines: dict[str, int] = defaultdict(count().__next__)  # versions of a kernel share most
     split = [list(map(lines.__getitem__, text.split("\n"))) for text in texts]
-    folded = _folded(lines)
-    tokens = b" ".join(folded).split()
+    by_line = list(map(bytes.split, _folded(lines)))
+    tokens = list(chain(*by_line, *_seams(by_line, chain.from_iterable(split))))
     words = set(b" ".join(set(tokens)).translate(_WORD_BYTES).split())
-    pairs = set(map(add, map(_end, tokens), map(_start, tokens[1:])))
-    pairs.update(_pairs_across(folded, chain.from_iterable(split)))
     body = orjson.dumps([transcripts, passages, split, list(lines)])
     return b'// %s\n// %s\n// %s\ntraceminerSearch("%s", "%s");\n' % (
         fingerprint.encode(),
         b" ".join(sorted(word for word in words if len(word) <= _LONGEST_WORD)),
-        _bloom_filter(pairs),
+        _bloom_filter(_runs(tokens)),
         name.encode(),
         base64.b64encode(zlib.compress(body, 1)),
     )
@@ -67,22 +64,39 @@ def _folded(lines: Iterable[str]) -> list[bytes]:
     plain = (
         line if line.isascii() else " ".join(line.replace("\ufeff", " ").split()) for line in lines
     )
-    return list(map(bytes.strip, "\n".join(plain).encode("ascii", "replace").lower().split(b"\n")))
+    return "\n".join(plain).encode("ascii", "replace").lower().split(b"\n")
 
 
-def _pairs_across(lines: list[bytes], order: Iterable[int]) -> Iterator[bytes]:
-    """The pairs of words that span a line break. `order` gives the text as indexes of `lines`."""
-    ends, starts = list(map(_end, lines)), list(map(_start, lines))
+def _seams(lines: list[list[bytes]], order: Iterable[int]) -> list[list[bytes]]:
+    """The words around each line break, two a side. `order` is the text as indexes of `lines`."""
     visible = list(filter(lines.__getitem__, order))
-    breaks = zip(map(ends.__getitem__, visible), map(starts.__getitem__, visible[1:]), strict=False)
-    return (end.split()[-1] + start.split()[0] for end, start in set(breaks))
+    # The third line matters only when the second has one word.
+    places = dict.fromkeys(zip(visible, visible[1:], visible[2:] + visible[:1], strict=False))
+    return [
+        lines[before][-2:] + (lines[after] + lines[third])[:2] for before, after, third in places
+    ]
 
 
-def _bloom_filter(pairs: set[bytes]) -> bytes:
-    """Base64 of a bit array, in which each pair sets the bit at its CRC-32 modulo the size."""
-    size = 24 * (len(pairs) * _BITS_A_PAIR // 24 + 8)  # whole groups of base64
+def _runs(tokens: list[bytes]) -> set[bytes]:
+    """Each pair of adjacent words, and each short word with its two neighbours.
+
+    Pairs alone would not do, since those such as "is the" are in every chunk.
+    """
+    short, middles = set(filter(_SHORT_WORD.fullmatch, set(tokens))), tokens[1:]
+    pairs = set(zip(tokens, middles, strict=False))
+    triples = compress(
+        zip(tokens, middles, tokens[2:], strict=False), map(short.__contains__, middles)
+    )
+    return {first[-_REACH:] + last[:_REACH] for first, last in pairs} | {
+        first[-_REACH:] + middle + last[:_REACH] for first, middle, last in triples
+    }
+
+
+def _bloom_filter(runs: set[bytes]) -> bytes:
+    """Base64 of a bit array, in which each run sets the bit at its CRC-32 modulo the size."""
+    size = 24 * (len(runs) * _BITS_A_RUN // 24 + 8)  # whole groups of base64
     bits, one = bytearray(b"0" * size), ord("1")
-    for checksum in map(zlib.crc32, pairs):
+    for checksum in map(zlib.crc32, runs):
         bits[checksum % size] = one
     return base64.b64encode(int(bits, 2).to_bytes(size // 8))
 

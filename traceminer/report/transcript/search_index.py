@@ -50,11 +50,11 @@ def _is_whole(volume: Path, fingerprint: str) -> bool:
 
 
 def _volume_script(name: str, scripts: list[Path]) -> str:
-    """Each chunk's filter of word pairs, and all words, grouped by the chunks that they are in."""
+    """Each chunk's filter of word runs, and all words, grouped by the chunks that they are in."""
     found_in, filters = defaultdict(list), []
     for number, script in enumerate(scripts):
-        _, words, pairs = read_comments(script, 3)
-        filters.append(pairs)
+        _, words, runs = read_comments(script, 3)
+        filters.append(runs)
         for word in words.split():
             found_in[word].append(number)
     groups = defaultdict(list)
