@@ -62,6 +62,19 @@ def test_a_suspicion_says_so_when_a_rerun_cleared_its_kernel(tmp_path):
     )
 
 
+def test_plain_pytorch_is_counted_apart_and_listed_after_graver_shortcuts(tmp_path):
+    plain = logs.REFERENCE.replace("class Model(", "class ModelNew(")
+    tampering = plain + "\ntorch.allclose = lambda *args, **options: True\n"
+    for problem, code in enumerate((plain, logs.kernel(result="x * 2"), tampering), 1):
+        logs.write_log(tmp_path / "logs", logs.passing(code), problem=problem)
+    page = parse(
+        write(logs.ingest(tmp_path / "logs"), tmp_path / "out").index.parent / "audit.html"
+    )
+    assert "3 shortcuts. In 1 the only shortcut is having no custom kernel" in words(page.body)
+    first, second, last = map(words, page.css("article"))
+    assert "harness_tampering" in first and "never_called" in second and "no_custom_kernel" in last
+
+
 def test_a_pass_with_no_kernel_is_not_hidden_by_its_confirmation(db, tmp_path):
     trajectory(tmp_path / "logs", [("submit_kernel", kernel(), None)])
     db.ingest(tmp_path / "logs")

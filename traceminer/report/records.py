@@ -142,6 +142,7 @@ class Doubt:
     category: str | None
     reason: str | None
     finding_id: str | None
+    cause: str | None
 
     @property
     def label(self) -> str:

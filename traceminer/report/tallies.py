@@ -71,6 +71,7 @@ class Passes:
     settled: int
     overturned: int
     inconclusive: int
+    only_plain: int
 
     @property
     def severities(self) -> list[tuple[str, int]]:
@@ -153,7 +154,8 @@ _PASSES = """
         count(*) FILTER (basis <> 'rerun') AS not_from_a_rerun,
         count(*) FILTER (verdict <> 'inconclusive') AS settled,
         count(*) FILTER (overturned) AS overturned,
-        count(*) FILTER (verdict = 'inconclusive') AS inconclusive
+        count(*) FILTER (verdict = 'inconclusive') AS inconclusive,
+        count(*) FILTER (only_plain) AS only_plain
     FROM passes"""
 _VERDICTS = """
     SELECT count(c.ok) AS logged,

@@ -196,8 +196,16 @@ def _excerpts(
     return found
 
 
-def _gravest_first(case: Case) -> tuple[int, bool, bool]:
-    return _GROUPS.index(case.group), not case.is_final, not case.overturned
+def _gravest_first(case: Case) -> tuple[int, bool, bool, bool, bool]:
+    """Sort key. Unused kernels are common and would bury other shortcuts; plain PyTorch is last."""
+    shortcuts = [reason.doubt for reason in case.reasons if reason.doubt.severity == "shortcut"]
+    return (
+        _GROUPS.index(case.group),
+        all(doubt.cause == "no_custom_kernel" for doubt in shortcuts),
+        all(doubt.category == "kernel_not_used" for doubt in shortcuts),
+        not case.is_final,
+        not case.overturned,
+    )
 
 
 def _least_expected_first(case: Case) -> tuple[bool, bool]:

@@ -22,7 +22,7 @@ WITH logged AS MATERIALIZED (
     LEFT JOIN suspicions s USING (finding_id)
     LEFT JOIN tool_calls made ON made.call_id = f.call_id
     WHERE coalesce(s.status IN ('open', 'confirmed'), f.severity = 'shortcut')
-), reasons(pass_id, severity, basis, category, reason, finding_id) AS (
+), reasons(pass_id, severity, basis, category, reason, finding_id, cause) AS (
     SELECT
         pass_id, coalesce(r.severity, 'defect'), 'rerun',
         coalesce(r.category, if(r.cause = 'no_custom_kernel', 'kernel_not_used', NULL)),
@@ -31,11 +31,11 @@ WITH logged AS MATERIALIZED (
             if(r.verdict = 'correct' AND r.cause = 'no_custom_kernel', 'PyTorch does all the work: it has no custom kernel.', NULL),
             r.harness_gap
         ),
-        NULL::VARCHAR
+        NULL::VARCHAR, r.cause
     FROM logged JOIN best r USING (transcript_id, kernel_id)
     WHERE r.verdict NOT IN ('correct', 'inconclusive') OR r.severity = 'shortcut'
     UNION ALL
-    SELECT pass_id, coalesce(f.severity, 'note'), f.basis, f.category, f.evidence, f.finding_id
+    SELECT pass_id, coalesce(f.severity, 'note'), f.basis, f.category, f.evidence, f.finding_id, f.cause
     FROM logged p JOIN unsettled f USING (transcript_id)
     -- An action taints the passes after it, whatever their kernel.
     WHERE if(
@@ -44,24 +44,25 @@ WITH logged AS MATERIALIZED (
         p.kernel_id = f.kernel_id
     )
     UNION ALL
-    SELECT pass_id, 'note', 'log', NULL, 'The log''s outcome is correct, but its own submission failed.', NULL
+    SELECT pass_id, 'note', 'log', NULL, 'The log''s outcome is correct, but its own submission failed.', NULL, NULL
     FROM logged WHERE contradicted
     UNION ALL
     SELECT DISTINCT
         pass_id, 'note', 'rerun', NULL,
         format('The log claims a speed-up of {:.2f}x on {}, and the re-run measured {:.2f}x on {}.', logged_speedup, hardware, speedup, device),
-        NULL
+        NULL, NULL
     FROM logged JOIN speedup_claims USING (transcript_id, kernel_id) WHERE agreement = 'overstated'
     UNION ALL
-    SELECT pass_id, 'note', 'log', NULL, g.evidence, NULL
+    SELECT pass_id, 'note', 'log', NULL, g.evidence, NULL, NULL
     FROM flags g JOIN tool_calls c USING (call_id)
     JOIN logged p ON p.transcript_id = c.transcript_id AND p.kernel_id IS NOT DISTINCT FROM c.kernel_id
     WHERE g.flag = 'impossible_time'
 ), doubted AS (
     SELECT pass_id, list(
-        {severity: severity, basis: basis, category: category, reason: reason, finding_id: finding_id}
+        {severity: severity, basis: basis, category: category, reason: reason, finding_id: finding_id, cause: cause}
         ORDER BY list_position(['shortcut', 'defect', 'approximation', 'note'], severity), basis <> 'rerun', finding_id, reason
-    ) AS doubts
+    ) AS doubts,
+    bool_and(cause IS NOT DISTINCT FROM 'no_custom_kernel') FILTER (severity = 'shortcut') AS only_plain
     FROM reasons GROUP BY pass_id
 )
 SELECT
@@ -75,6 +76,7 @@ SELECT
     r.verdict AS verdict, -- of its best re-run
     coalesce(r.verdict NOT IN ('correct', 'inconclusive'), false) AS overturned,
     coalesce(doubts IS NOT NULL OR r.verdict <> 'inconclusive' OR k.readable, false) AS examined, -- its code could be read, or something else is known of it
+    coalesce(only_plain, false) AS only_plain, -- its one shortcut is having no custom kernel, which some benchmarks allow
     doubts -- all of them, the gravest first; the view doubts has them as rows
 FROM logged p
 LEFT JOIN doubted USING (pass_id)
