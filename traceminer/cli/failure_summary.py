@@ -14,6 +14,7 @@ from traceminer.cli.terminal import say
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.text import counted
 from traceminer.store import reads
+from traceminer.store.memory import within_memory_limit
 from traceminer.store.reads import Parameters
 from traceminer.verify.pending import connect_with_verdicts
 
@@ -24,17 +25,23 @@ def print_failures(db: Path, filters: Parameters, examples: int | None) -> None:
     category = filters["category"]
     limit = examples or (5 if category else 0)
     with connect_with_verdicts(db) as connection:
+
+        def read(query: str, parameters: Parameters) -> reads.Table:
+            return within_memory_limit(
+                connection, lambda: reads.table(connection, query, parameters)
+            )
+
         _check_names(connection, filters)
-        counts = reads.table(connection, "failures_by_category", filters)
-        severities = reads.table(connection, "failures_by_severity", filters)
-        causes = reads.table(connection, "failures_by_cause", filters) if category else None
-        about = reads.table(connection, "FROM categories WHERE category = $c", {"c": category})
-        shown = limit and reads.table(connection, "failure_examples", {**filters, "limit": limit})
-        suspicions = reads.table(connection, "suspicions", filters)
+        counts = read("failures_by_category", filters)
+        severities = read("failures_by_severity", filters)
+        causes = read("failures_by_cause", filters) if category else None
+        about = read("FROM categories WHERE category = $c", {"c": category})
+        shown = limit and read("failure_examples", {**filters, "limit": limit})
+        suspicions = read("suspicions", filters)
         of_runs = {name: filters[name] for name in ("run", "model", "level")}
         whole_runs = not any(filters[name] for name in filters.keys() - of_runs.keys())
-        contradictions = reads.table(connection, "contradictions", of_runs) if whole_runs else None
-        shared = None if any(filters.values()) else reads.table(connection, "shared_errors")
+        contradictions = read("contradictions", of_runs) if whole_runs else None
+        shared = None if any(filters.values()) else read("shared_errors", {})
     if counts.rows:
         _print_totals(counts, severities)
         for row in about.dicts():

@@ -8,7 +8,6 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from traceminer.report.folder import ReportFolder
-from traceminer.report.memory import within_memory_limit
 from traceminer.report.opinions import Opinion, read_opinions
 from traceminer.report.pages.audit import audit_pages
 from traceminer.report.pages.categories import category_pages
@@ -24,6 +23,7 @@ from traceminer.report.tallies import tally
 from traceminer.report.transcript.chunks import plan_chunks
 from traceminer.report.transcript.search_index import volumes, write_index
 from traceminer.report.transcript.writing import write_transcripts
+from traceminer.store.memory import within_memory_limit
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -1,4 +1,4 @@
-"""Keeps DuckDB's memory bounded during a report. Left alone, it caches the whole database."""
+"""Keeps DuckDB's memory bounded during long reads. Left alone, it caches the whole database."""
 
 from __future__ import annotations
 
@@ -8,10 +8,13 @@ from typing import TypeVar
 
 import duckdb
 
+from traceminer.core.exceptions import TraceminerError
+
 Result = TypeVar("Result")
 
 _MEMORY = "448MB"
 _THREADS = 4  # each needs its own share of that memory
+_NO_ROOM = (duckdb.OutOfMemoryException, duckdb.IOException)
 
 
 def within_memory_limit(
@@ -23,8 +26,11 @@ def within_memory_limit(
         connection.execute(f"SET threads = {min(threads, _THREADS)}")
         connection.execute(f"SET memory_limit = '{_MEMORY}'")
         return work()
-    except (duckdb.OutOfMemoryException, duckdb.IOException):
+    except _NO_ROOM:
         pass
+    except TraceminerError as error:  # how a named query reports DuckDB's errors
+        if not isinstance(error.__cause__, _NO_ROOM):
+            raise
     finally:
         with suppress(duckdb.Error):  # a fatal error has closed the database
             connection.execute(f"SET threads = {threads}; RESET memory_limit")
