@@ -7,6 +7,7 @@ import functools
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 
 from traceminer.core.source.traits import traits_of
 from traceminer.support.cores import usable_cores
@@ -28,20 +29,29 @@ def run_batch(
     unbuilt: queue.SimpleQueue[int] = queue.SimpleQueue()
     built: queue.SimpleQueue[int] = queue.SimpleQueue()
     done: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
-    stopping, builders = threading.Event(), threading.Semaphore(cores)
+    stopping, threads = threading.Event(), list[threading.Thread]()
+    stock_builders = threading.Semaphore(max(1, cores // 2))  # each runs two compilers
 
     def build(index: int) -> None:
-        with builders:
-            runner.prepare(jobs[index], devices[0])
+        runner.prepare(jobs[index], devices[0])
         built.put(index)
 
-    def check(device: str, places: threading.Semaphore, index: int) -> None:
+    def check(device: str, places: threading.Semaphore, index: int) -> bool:
+        """Returns whether another thread has taken over from this one."""
+        replaced = False
+
         @contextlib.contextmanager
         def aside() -> Iterator[None]:
-            """Give this check's place to another while it waits for a slow build."""
+            """Give this check's place to the next job while it waits for a stock build."""
+            nonlocal replaced
             places.release()
+            if not replaced:
+                replaced = True
+                start(built, functools.partial(check, device, places))
             try:
-                with builders:
+                with stock_builders:
+                    if stopping.is_set():
+                        raise CancelledError
                     yield
             finally:
                 places.acquire()
@@ -50,33 +60,36 @@ def run_batch(
             if not stopping.is_set():
                 result = runner.check(jobs[index], device, shared=len(jobs) > 1, aside=aside)
                 done.put((index, result))
+        return replaced
 
-    def work(waiting: queue.SimpleQueue[int], step: Callable[[int], None]) -> None:
+    def work(waiting: queue.SimpleQueue[int], step: Callable[[int], bool | None]) -> None:
         while not stopping.is_set():
             try:
-                index = waiting.get(timeout=0.05)
+                if step(waiting.get(timeout=0.05)):
+                    return
             except queue.Empty:
                 continue
-            try:
-                step(index)
             except BaseException as error:
                 done.put(error)
+
+    def start(waiting: queue.SimpleQueue[int], step: Callable[[int], bool | None]) -> None:
+        thread = threading.Thread(target=work, args=(waiting, step), daemon=True)
+        thread.start()
+        threads.append(thread)
 
     # A kernel with nothing to build need not wait for the first build's headers.
     for index, job in enumerate(jobs):
         (unbuilt if traits_of(job.repaired_code or job.code).builds else built).put(index)
-    plans: list[tuple[queue.SimpleQueue[int], Callable[[int], None]]]
-    plans = [(unbuilt, build)] * min(cores, unbuilt.qsize())
-    for device in devices:
-        gpu = runner.gpu(device)
-        width = max(2, min(cores, gpu.budget // _BYTES_A_CHECK)) if gpu else cores
-        step = functools.partial(check, device, threading.Semaphore(width))
-        plans += [(built, step)] * min(width + cores, len(jobs))
-    threads = [threading.Thread(target=work, args=plan, daemon=True) for plan in plans]
-    for thread in threads:
-        thread.start()
     finished = 0
     try:
+        for _ in range(min(cores, unbuilt.qsize())):
+            start(unbuilt, build)
+        for device in devices:
+            gpu = runner.gpu(device)
+            width = max(2, min(cores, gpu.budget // _BYTES_A_CHECK)) if gpu else cores
+            step = functools.partial(check, device, threading.Semaphore(width))
+            for _ in range(min(width, len(jobs))):
+                start(built, step)
         while finished < len(jobs):
             item = done.get()
             if isinstance(item, BaseException):
