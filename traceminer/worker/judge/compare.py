@@ -1,7 +1,12 @@
-"""Compare outputs, a chunk at a time."""
+"""Compare outputs, a chunk at a time.
+
+Outputs can be gigabytes, and care for NaN and infinity triples the passes over them. So several
+functions first try plain arithmetic, and take that care only if its result calls for it.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -57,6 +62,8 @@ def misses(expected: Outputs, got: Outputs, allowance: Allowance) -> Outputs:
     """Masks of the wrong elements, for the outputs that have any. Integers must be equal."""
     found = {}
     for path, tensor in expected.items():
+        if _plainly_within(tensor, got[path], allowance.relative, allowance.absolute.get(path, 0)):
+            continue
         slack = [allowance.slack[path]] if path in allowance.slack else []
         parts = []
         for want, have, *extra in chunks(tensor, got[path], *slack):
@@ -81,10 +88,13 @@ def all_close(expected: Outputs, got: Outputs, tolerance: float) -> bool:
 
 def scale_of(tensor: Tensor) -> float:
     """The size of a typical element. A few huge ones, such as a mask's -1e9, do not raise it."""
-    total = _total(
-        part.abs().nan_to_num(0, 0).double().square().sum() for (part,) in chunks(tensor)
-    )
-    count = _total(part.isfinite().sum() for (part,) in chunks(tensor))
+    total = _total((part * part.conj()).real.sum() for (part,) in chunks(tensor))
+    count: float = tensor.numel()
+    if not (is_real(tensor) and _TINY * count < total < math.inf):
+        total = _total(
+            part.abs().nan_to_num(0, 0).double().square().sum() for (part,) in chunks(tensor)
+        )
+        count = _total(part.isfinite().sum() for (part,) in chunks(tensor))
     rms = float((total / max(count, 1)) ** 0.5)
     if rms <= 1:
         return rms
@@ -103,7 +113,7 @@ def quantile(values: Tensor, share: float) -> float:
 def largest_error(expected: Outputs, got: Outputs) -> float:
     """The largest absolute error among the elements that are finite on both sides."""
     pairs = (pair for path, tensor in expected.items() for pair in chunks(tensor, got[path]))
-    errors = [difference(*pair).nan_to_num(0, 0).max().double() for pair in pairs]
+    errors = [(want - have).abs().nan_to_num_(0, 0).max().double() for want, have in pairs]
     return float(torch.stack(errors).max()) if errors else 0.0
 
 
@@ -118,12 +128,22 @@ def mean_error(expected: Outputs, got: Outputs, scales: dict[str, float]) -> flo
 
 
 def non_finite_share(outputs: Outputs) -> float:
+    if math.isfinite(_total(part.sum().abs() for t in outputs.values() for (part,) in chunks(t))):
+        return 0.0
     count = _total((~part.isfinite()).sum() for t in outputs.values() for (part,) in chunks(t))
     return count / max(1, sum(tensor.numel() for tensor in outputs.values()))
 
 
 def same_shapes(one: Outputs, other: Outputs) -> bool:
     return {k: v.shape for k, v in one.items()} == {k: v.shape for k, v in other.items()}
+
+
+def _plainly_within(expected: Tensor, got: Tensor, relative: float, absolute: float) -> bool:
+    """Whether both are finite floats, and every element is within the tolerances."""
+    return expected.is_floating_point() and not _total(
+        ~((want - have).abs().sub_(want.abs(), alpha=relative).max() <= absolute)
+        for want, have in chunks(expected, got)
+    )
 
 
 def _total(parts: Iterable[Tensor]) -> float:
