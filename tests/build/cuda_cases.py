@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import torch
+
 EXTENSION = "#include <torch/extension.h>\n"
 KERNEL = """
 __global__ void twice(const float* x, float* y, int n) {
@@ -48,6 +50,7 @@ def with_device_statement(statement, before=""):
 
 MODULE = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("f", &f, py::arg("x")); }\n'
 CONTEXT = "#include <ATen/cuda/CUDAContext.h>\n"
+OPERATORS = " ".join(sorted({*dir(torch._C._VariableFunctions), *dir(torch.Tensor)}))
 
 ACCEPTED = {
     "plain": Case(source(), "sketched"),
@@ -142,6 +145,10 @@ ACCEPTED = {
         ),
         "core",
     ),
+    "a_message_may_name_any_operator": Case(
+        source(f'TORCH_CHECK(x.is_cuda(), "not a CUDA tensor: {OPERATORS}"); {LAUNCH}'), "sketched"
+    ),
+    "indexing_by_numbers": Case(source(f"x.index({{0}}); {LAUNCH}"), "core"),
     "using_namespace_std": Case(source(includes="using namespace std;"), "all"),
 }
 

@@ -39,6 +39,7 @@ _SKETCHED_TYPES = frozenset(
 _HALF_TYPES = ("c10/util/Half.h", "c10/util/BFloat16.h", "c10/util/BFloat16-math.h")
 _BINDING_NAMES = frozenset(["pybind11", "PyObject", "TorchLibraryInit"])
 _HALF_NAMES = frozenset(["Half", "kHalf", "kFloat16", "kF16", "BFloat16", "kBFloat16"])
+_INDEXING_NAMES = frozenset(["indexing", "index", "index_put_"])
 _CORE = ("ATen/core/Tensor.h", "ATen/TensorOperators.h", "ATen/Dispatch.h", "ATen/DeviceGuard.h")
 _STANDARD = ("cstdint", "initializer_list", "type_traits", "optional", "limits", "utility")
 # Headers that a source gets through torch's, and the words that show it relies on them.
@@ -112,7 +113,7 @@ class CudaSource:
         named = [name for name in self._includes(torch=True) if not _UMBRELLAS.fullmatch(name)]
         extras = ["ATen/AccumulateType.h"] if "acc_type" in self.words else []
         extras += ["ATen/OpMathType.h"] if "opmath_type" in self.words else []
-        extras += ["ATen/TensorIndexing.h"] if "indexing" in self.words else []
+        extras += ["ATen/TensorIndexing.h"] if self.words & _INDEXING_NAMES else []
         extras += [f"ATen/ops/{word}.h" for word in sorted(self.words)]
         text = f"namespace torch {{\n{self._torch_namespace(sketched=False)}\n}}\n"
         return self._include_lines([*_CORE, *_HALF_TYPES, *extras, *named], text) + text
@@ -153,6 +154,7 @@ class CudaSource:
             if always or name in self.words
             for where, declaration in found
             if where == scope and (always or not sketched or _fits_the_sketch(declaration))
+            if "(detail::" not in declaration  # torch::detail, which no slim header has
         )
 
 
