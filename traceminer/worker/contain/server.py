@@ -94,6 +94,8 @@ def _play(request: dict[str, Any], sandbox: Sandbox, *descriptors: int) -> None:
     """Enter the sandbox and run the `main` of the requested role."""
     sandbox.enter()
     os.environ["CUDA_VISIBLE_DEVICES"] = request["gpu"]
+    if request["role"] != "candidate":  # the driver makes one context at a time; keep ours light
+        os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
     importlib.import_module(_ROLES[request["role"]]).main(*descriptors, **request["options"])
 
 
