@@ -186,6 +186,14 @@ def test_a_timing_waits_for_the_others_steps_and_they_for_it(checks_on_one_gpu):
     assert timing("alone.__exit__(None, None, None)") and other()
 
 
+def test_timings_that_wait_for_a_long_step_do_not_stop_the_other_checks(checks_on_one_gpu):
+    sanitizer, other, *timers = (checks_on_one_gpu() for _ in range(5))
+    assert sanitizer("gate.admit(0.1)")
+    for timer in timers:
+        assert not timer("with gate.alone(lambda: False): pass", patience=0.1)
+    assert other("gate.admit(0.1)") and other("gate.step(); gate.pause()")
+
+
 def test_robustness_is_noted_and_changes_no_verdict(check):
     code = kernel("(x * 2).nan_to_num().reshape(6, 10, -1)")
     result = check(code, DOUBLE, robustness=True)

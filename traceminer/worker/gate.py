@@ -16,9 +16,10 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-_TURNSTILE, _WORKING, _ADMISSION, _FIRST_SLOT = 0, 1, 2, 8
+_TURNSTILE, _WORKING, _ADMISSION, _NEXT_TO_TIME, _FIRST_SLOT = 0, 1, 2, 3, 8
 _SLOTS = 64  # each stands for an equal part of the memory
 _SPARE_SLOTS = 16  # for checks that need next to none, and so need not queue behind large ones
+_HOLD_SECONDS, _BREAK_SECONDS = 0.5, 1.0  # a timing that has to wait lets the others on in between
 
 
 def open_lock_file(uuid: str) -> int:
@@ -79,14 +80,29 @@ class Gate:
         """
         self.pause()
         with self._timed():
-            self._lock(_TURNSTILE, fcntl.LOCK_EX)
-            while not (stopped := self._try(_WORKING)) and not is_quiet():
-                time.sleep(0.002)
+            self._lock(_NEXT_TO_TIME, fcntl.LOCK_EX)
+            while (stopped := self._stop_others(is_quiet)) is None:
+                time.sleep(_BREAK_SECONDS)
+            self._lock(_NEXT_TO_TIME, fcntl.LOCK_UN)
         try:
             yield stopped
         finally:
             self._lock(_WORKING, fcntl.LOCK_SH)
             self._lock(_TURNSTILE, fcntl.LOCK_UN)
+
+    def _stop_others(self, is_quiet: Callable[[], bool]) -> bool | None:
+        """Close the turnstile, and say whether all have stopped once the GPU is ours.
+
+        None, with the turnstile open again, if a long step keeps the GPU busy.
+        """
+        self._lock(_TURNSTILE, fcntl.LOCK_EX)
+        deadline = time.monotonic() + _HOLD_SECONDS
+        while not (stopped := self._try(_WORKING)) and not is_quiet():
+            if time.monotonic() > deadline:
+                self._lock(_TURNSTILE, fcntl.LOCK_UN)
+                return None
+            time.sleep(0.002)
+        return stopped
 
     def _queue_for(self, wanted: int, choice: range) -> None:
         before = self.waited

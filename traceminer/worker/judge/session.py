@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -101,6 +102,7 @@ class Session:
     probing: str | None = None
     spoiled: bool = False  # an experiment has ruined what the kernel keeps between calls
     spent: float = 0.0  # in the kernel's calls
+    quickest: float = math.inf  # of those calls, in seconds
     earlier: list[Seen] = field(default_factory=list)
 
     @property
@@ -141,6 +143,7 @@ class Session:
         finally:
             self.kernel.on_build = lambda building: None
         self.spent += call.seconds
+        self.quickest = min(self.quickest, call.seconds)
         return call
 
     def trial(

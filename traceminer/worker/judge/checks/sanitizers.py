@@ -1,6 +1,6 @@
 """Run the kernel under compute-sanitizer's memcheck and racecheck.
 
-They slow a kernel a hundredfold or more, so a large problem is first cut down to a few rows.
+They slow a kernel a hundredfold or more, so a large problem is first cut down.
 What they find there counts only if they find it at the problem's own size too.
 """
 
@@ -11,21 +11,20 @@ import re
 import time
 from typing import Any
 
-import torch
-
 from traceminer.worker.job import Decided
 from traceminer.worker.judge.kernel import KernelProcess
-from traceminer.worker.judge.probes import shortened
 from traceminer.worker.judge.session import Session
+from traceminer.worker.judge.shrinking import smaller_inputs
 from traceminer.worker.sanitizer_report import command, failure, findings
-from traceminer.worker.shared import trees
 
 # Racecheck looks only at shared memory. Triton's compiler places its own barriers there.
 _SHARED_MEMORY = re.compile(r"__shared__")
-_SMALL = 16 << 20  # bytes of inputs and outputs that need no cutting down
+# A call that takes longer than this without the tool would take seconds with it.
+_QUICK_MS = {"memcheck": 5.0, "racecheck": 0.1}
+_OVERHEAD_MS = 5.0  # that a call which was not timed may have spent waiting
+_SHARE_FOR_A_CALL = 1 / 6  # of the budget, beside other checks: none can be timed meanwhile
 _CUT_DOWN = "fewer rows"
-_INDEX_TYPES = (torch.int32, torch.int64)
-_TILE = 128  # rows of a matrix are cut by whole tiles, so that its last tile stays as it was
+_LATE = "its time ran out"
 
 
 def sanitize(session: Session) -> Decided | None:
@@ -40,15 +39,15 @@ def sanitize(session: Session) -> Decided | None:
     tools = ["memcheck"] + ["racecheck"] * bool(_SHARED_MEMORY.search(session.job.code))
     runs = _Runs(session, budget)
     try:
-        if fewer := _cut_down(session):
-            outcomes = runs.of(tools, fewer[0])
-            for tool, (errors, trouble) in outcomes.items():
-                if errors:
-                    session.note(f"{tool} objects on {fewer[1]}, which does not count: {errors[0]}")
-                elif not trouble:
-                    session.note(f"{tool} passed on {fewer[1]}.")
-                    tools.remove(tool)
-        for tool, (errors, trouble) in runs.of(tools, None).items():
+        cuts = {tool: cut for tool in tools if (cut := _cut_down(session, tool))}
+        for tool, (errors, trouble) in runs.of({t: cut[0] for t, cut in cuts.items()}).items():
+            words = cuts[tool][1]
+            if errors:
+                session.note(f"{tool} objects on {words}, which does not count: {errors[0]}")
+            elif trouble in (None, _LATE):
+                session.note(f"{tool} {'ran out of time' if trouble else 'passed'} on {words}.")
+                tools.remove(tool)
+        for tool, (errors, trouble) in runs.of(dict.fromkeys(tools)).items():
             if errors:
                 return _fault(tool, errors[0], runs.outputs[tool])
             if trouble:
@@ -71,10 +70,8 @@ class _Runs:
     def spent(self) -> float:
         return time.monotonic() - self._started - (self._session.gate.waited - self._waited)
 
-    def of(
-        self, tools: list[str], inputs: list[Any] | None
-    ) -> dict[str, tuple[list[str], str | None]]:
-        """Each tool's errors, and why it did not finish. No `inputs` means the problem's own."""
+    def of(self, tools: dict[str, list[Any] | None]) -> dict[str, tuple[list[str], str | None]]:
+        """Each tool's errors, and why it did not finish. No inputs means the problem's own."""
         session = self._session
         assert session.gpu and session.sanitizer
         if not tools:
@@ -93,9 +90,9 @@ class _Runs:
                 with contextlib.suppress(Decided):
                     session.bring_up(kernel)
                     ready.append(tool)
-            session.gate.admit(0 if inputs else session.share)
+            session.gate.admit(0 if all(tools.values()) else session.share)
             return {
-                tool: self._run(tool, kernel, tool in ready, inputs, len(tools) - number)
+                tool: self._run(tool, kernel, tool in ready, tools[tool], len(tools) - number)
                 for number, (tool, kernel) in enumerate(kernels.items())
             }
         finally:
@@ -114,14 +111,17 @@ class _Runs:
         session, trouble = self._session, None if ready else "it did not start in time"
         if ready:
             session.gate.step()
-            kernel.deadline = time.monotonic() + (self._budget - self.spent) / tools_left
+            seconds = (self._budget - self.spent) / tools_left
+            if session.patience is not None:
+                seconds = min(seconds, self._budget * _SHARE_FOR_A_CALL)
+            kernel.deadline = time.monotonic() + seconds
             try:
                 kernel.give(inputs or session.reference.inputs(session.seeds[0]))
                 session.tidy()
                 kernel.call(buffers=session.reference.buffers)
             except Decided as decided:
                 late = decided.result.verdict == "timeout" or decided.result.cause == "stalled"
-                trouble = "its time ran out" if late else decided.result.reason
+                trouble = _LATE if late else decided.result.reason
         session.gate.pause()
         kernel.process.channel.close()
         output = self.outputs[tool] = kernel.process.end(grace=10).output
@@ -134,27 +134,17 @@ class _Runs:
         return errors, trouble
 
 
-def _cut_down(session: Session) -> tuple[list[Any], str] | None:
-    """The inputs' first few rows and a description; None if cutting is needless or unsafe."""
-    if session.size <= _SMALL or _CUT_DOWN in session.skipped:
+def _cut_down(session: Session, tool: str) -> tuple[list[Any], str] | None:
+    """Smaller inputs that the reference takes, and a description; None if there are none."""
+    if _CUT_DOWN in session.skipped:
         return None
+    milliseconds = session.result.runtime_ms or 1e3 * session.quickest - _OVERHEAD_MS
     inputs = session.reference.inputs(session.seeds[0])
-    first = next((tensor for tensor in trees.tensors_in_order(inputs) if tensor.dim()), None)
-    if first is None:
-        return None
-    rows = len(first)
-    fitting = max(2, rows * _SMALL // session.size)
-    is_matrix = first.dim() <= 2 and session.size * _TILE // rows <= 8 * _SMALL
-    kept = max(fitting // _TILE, 1) * _TILE + rows % _TILE if is_matrix else fitting
-    whole_numbers = [t for t in trees.tensors_in(inputs) if t.numel() and t.dtype in _INDEX_TYPES]
-    if kept >= rows or any(kept <= int(t.max()) < rows for t in whole_numbers):
-        return None  # they may be the numbers of rows that would be gone
     found, session.probing = None, _CUT_DOWN
-    for only_first in (False, True):
-        fewer = shortened(inputs, 0, kept, only_first)
+    for cut in smaller_inputs(inputs, session.size, milliseconds / _QUICK_MS[tool]):
         with session.reference.tolerant():
-            session.reference.run(fewer)
-            found = fewer, f"the first {kept} of the {rows} rows of the inputs"
+            session.reference.run(cut[0])
+            found = cut
             break
     session.probing = None
     return found
