@@ -2,7 +2,8 @@
 
 A kernel may derive tensors from its weights in `__init__`: a transposed copy, a folded BatchNorm.
 Loading weights afterwards would leave those stale and make a right kernel look wrong. So each
-weight is replaced on the line where it gets its usual value, before anything can be derived.
+weight is replaced on the line where it gets its usual value, before anything can be derived, and
+again whenever the constructor resets it, as a closing loop of `nn.init` calls does.
 """
 
 from __future__ import annotations
@@ -43,10 +44,11 @@ class Constructor:
     def again(self, values: dict[str, Tensor]) -> Any:
         """Construct the model anew, with these weights."""
         registered: list[tuple[nn.Module, str]] = []
-        pending = {name: value for name, value in values.items() if name in self._usual}
+        watched = [name for name in values if name in self._usual]
+        left_at: dict[str, Any] = {}  # the first element of each weight that has been replaced
 
         def replace_ready(arriving: Any = None) -> None:
-            for name in list(pending):
+            for name in watched:
                 index, usual, dtype = self._usual[name]
                 tensor = getattr(*registered[index], None) if index < len(registered) else None
                 if tensor is None and index == len(registered) - 1:
@@ -54,9 +56,11 @@ class Constructor:
                 if (
                     isinstance(tensor, Tensor)
                     and is_plain(tensor)
+                    and left_at.get(name) != _first(tensor)
                     and _glance(tensor, dtype) == usual
                 ):
-                    overwrite(tensor, pending.pop(name))
+                    overwrite(tensor, values[name])
+                    left_at[name] = _first(tensor)
 
         def on_line(frame: Any, event: str, argument: Any) -> Any:
             if frame.f_code.co_filename != self._file:
@@ -78,7 +82,7 @@ class Constructor:
         finally:
             sys.settrace(None)
         for name, (_, tensor) in named_state(model).items():
-            if name in pending or (name in values and name not in self._usual):
+            if name in values:
                 overwrite(tensor, values[name])
         return model
 
@@ -105,6 +109,10 @@ class Constructor:
 
 def overwrite(tensor: Tensor, value: Tensor) -> None:
     tensor.detach().copy_(value.reshape(tensor.shape))
+
+
+def _first(tensor: Tensor) -> Any:
+    return tensor.detach().reshape(-1)[:1].tolist()
 
 
 def _glance(tensor: Tensor, dtype: torch.dtype | None = None) -> int:
