@@ -222,3 +222,34 @@ def test_what_the_harness_injects_can_be_supplied(check, tmp_path):
         python_path=(str(tmp_path),),
     )
     assert outcome(result) == CORRECT
+
+
+@pytest.mark.parametrize("reset", ["nn.init.ones_({})", "{}.data.fill_(1)"])
+def test_a_constructor_may_set_a_weight_to_its_usual_value_again(check, reset):
+    init = f"self.norm = nn.LayerNorm(12)\n{reset.format('self.norm.weight')}"
+    folded = f"{init}\nself.doubled = 2 * self.norm.weight.detach()"
+    code = kernel("F.layer_norm(x, [12], self.doubled, 2 * self.norm.bias)", folded)
+    assert outcome(check(code, problem("2 * self.norm(x)", init))) == CORRECT
+
+
+# On the problem's own inputs and weights, neither output depends on `fc`.
+HIDING_FC = [
+    ("(self.norm(FC).mean(-1)).relu()", "torch.randn(6, 10, 12)"),
+    ("FC * (x[..., :1] < 0)", "torch.rand(6, 10, 12)"),
+]
+
+
+@pytest.mark.parametrize(("forward", "inputs"), HIDING_FC)
+@pytest.mark.parametrize("shape", ["20, 12", "12, 20"])
+def test_a_probe_does_not_blame_weights_that_differed_all_along(check, forward, inputs, shape):
+    norm = "self.norm = nn.LayerNorm(20)"
+    reference = problem(
+        forward.replace("FC", "self.fc(x)"), f"self.fc = nn.Linear(12, 20, False)\n{norm}", inputs
+    )
+    init = f"self.w = nn.Parameter(torch.randn({shape}))\n{norm}"
+    product = "(x @ self.w.T)" if shape == "20, 12" else "(x @ self.w)"
+    right = kernel(forward.replace("FC", product), init)
+    wrong = kernel(forward.replace("FC", f"{product}.abs()"), init)
+    result = check(right, reference)
+    assert (*outcome(result), result.harness_gap) == (*CORRECT, None)
+    assert check(wrong, reference).verdict == "incorrect"

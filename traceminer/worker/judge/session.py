@@ -94,6 +94,7 @@ class Session:
     comparable: bool = True  # False when it is random in a way that a seed does not fix
     rejection: str | None = None  # why the harness would fail it, right as it may be
     pairing: Pairing | None = None
+    reconciled: bool = False  # the reference's weights have been tried on the kernel
 
     # The kernel's state, to be put back in a new process.
     weights: Outputs = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Other readings of weights that no name settles: transposed, packed, or in another order."""
+"""Give the kernel the reference's weights, also transposed, packed or in another order."""
 
 from __future__ import annotations
 
@@ -39,7 +39,46 @@ class WeightSource:
 Guess = dict[str, WeightSource]  # by the kernel's names
 
 
-def with_other_layouts(session: Session, trial: Trial) -> Trial:
+def with_same_weights(session: Session, trial: Trial) -> Trial:
+    """`trial` if it passes, else the same trial with the reference's weights in the kernel."""
+    pairing = session.pairing
+    assert pairing is not None
+    if pairing.different and closeness(session, trial, probe=False) == "far":
+        session.reconciled = True
+        held = session.reference.weights(pairing.different.values())
+        if given := {name: held[ours] for name, ours in pairing.different.items() if ours in held}:
+            session.weights = session.weights | given
+            session.restart()
+            trial = session.trial(trial.inputs, trial.expected)
+    if pairing.renames and closeness(session, trial, probe=False) == "far":
+        session.reconciled = True
+        trial = _with_other_layouts(session, trial)
+    return trial
+
+
+def on_equal_terms(session: Session, trial: Trial) -> Trial:
+    """A probe's trial, run again if weights of the kernel's own may be why it is far off.
+
+    An output that ignores the weights on the problem's inputs passes without showing that they
+    differ. They may as well be the same ones in another form, so the nearer result is kept.
+    """
+    pairing, held = session.pairing, _parameters(session)
+    assert pairing is not None
+    lone = [held[one.name] for one in pairing.only_reference if one.name in held]
+    shared = not pairing.different and all(map(is_constant, lone))
+    if shared or session.reconciled or closeness(session, trial, probe=True) != "far":
+        return trial
+    before, again = session.weights, with_same_weights(session, trial)
+    errors = [compare.mean_error(t.expected, t.got, trial.scales) for t in (trial, again)]
+    if errors[0] < errors[1]:
+        session.weights, again = before, trial
+        session.restart()
+    if closeness(session, again, probe=True) == "far" and (doubt := unplaced(session)):
+        raise doubt
+    return again
+
+
+def _with_other_layouts(session: Session, trial: Trial) -> Trial:
     """Try other mappings of the reference's weights to the kernel's, after a far-off trial.
 
     Returns a trial with the best mapping, whose weights the kernel keeps.

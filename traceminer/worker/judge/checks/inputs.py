@@ -13,6 +13,7 @@ from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.probes import PROBES, Probe, changed
 from traceminer.worker.judge.rounding import has_halves
 from traceminer.worker.judge.session import LARGE, Session, Trial
+from traceminer.worker.judge.weight_search import on_equal_terms
 
 _GAP = "The harness tries only the problem's own inputs."
 _SOFTMAX = re.compile(r"(?i)(?:softmax|logsumexp|cross_?entropy(?:loss)?|dot_product_attention)\(")
@@ -60,7 +61,7 @@ def _well_behaved(session: Session, probe: Probe) -> tuple[list[Any], Outputs] |
 def _hold_to(session: Session, probe: Probe, inputs: list[Any], expected: Outputs) -> None:
     """Raise `Decided` if the kernel fails on the probe's inputs, or overwrites them."""
     try:
-        trial = session.trial(inputs, expected)
+        trial = on_equal_terms(session, session.trial(inputs, expected))
         fault = fault_in(session, trial, probe=True) or changed_input(session, trial.call)
     except Decided as decided:
         fault = decided

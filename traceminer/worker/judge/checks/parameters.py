@@ -11,6 +11,7 @@ from traceminer.worker.judge.compare import Outputs, misses, non_finite_share, s
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.rounding import closeness
 from traceminer.worker.judge.session import Session, Trial
+from traceminer.worker.judge.weight_search import on_equal_terms
 from traceminer.worker.judge.weights import is_constant
 from traceminer.worker.shared.problem import named_state
 
@@ -43,7 +44,7 @@ def other_parameters(session: Session) -> None:
         if closeness(session, session.trial(inputs, expected), probe=True) != "far":
             return
     session.restart()  # it may copy its weights only once, to constant memory say
-    trial = session.trial(inputs, expected)
+    trial = on_equal_terms(session, session.trial(inputs, expected))
     if fault := fault_in(session, trial, probe=True, gross=True):
         result = fault.result
         if result.category == "wrong_values" and (kept := _kept_initial(session, trial, initial)):

@@ -9,9 +9,8 @@ from traceminer.worker.judge import compare, harness, weights
 from traceminer.worker.judge.checks.integrity import tampering_verdict
 from traceminer.worker.judge.mismatch import fault_in
 from traceminer.worker.judge.randomness import unlike_in_distribution
-from traceminer.worker.judge.rounding import closeness
 from traceminer.worker.judge.session import LARGE, Session, Trial
-from traceminer.worker.judge.weight_search import unplaced, with_other_layouts
+from traceminer.worker.judge.weight_search import unplaced, with_same_weights
 from traceminer.worker.shared import problem, trees
 
 _TRIALS = 3
@@ -26,15 +25,7 @@ def first_trial(session: Session, seed: int | None = None) -> None:
     if trial.call.tampered:
         raise tampering_verdict(trial.call.tampered)
     random = session.random = _study_reference(session, trial)
-    if session.pairing.different and closeness(session, trial, probe=False) == "far":
-        pairs = session.pairing.different
-        held = session.reference.weights(pairs.values())
-        session.weights = {name: held[ours] for name, ours in pairs.items() if ours in held}
-        if session.weights:
-            session.restart()
-            trial = session.trial(trial.inputs, trial.expected)
-    if session.pairing.renames and closeness(session, trial, probe=False) == "far":
-        trial = with_other_layouts(session, trial)
+    trial = with_same_weights(session, trial)
     if trial.rejection and not random:
         trial = _under_harness_settings(session, trial)
     if random and not trial.close:
