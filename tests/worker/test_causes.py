@@ -182,3 +182,9 @@ def test_two_missing_steps_are_named_in_one_phrase(check):
     assert "the reference without its" in result.reason
     assert result.reason.count("without") == 1
     assert "silu" in result.reason and "add" in result.reason
+
+
+def test_a_long_chain_of_launches_is_followed_from_its_start(check):
+    chain = "x = ext.twice(x, 0).cos()\nfor _ in range(40):\n    x = ext.twice(x, 0) / 2\nreturn x"
+    result = check(kernel(chain, top=EXTENSION), problem("(x * 2).sin()"))
+    assert "`twice` gives that; the fault is in what follows it" in result.reason

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib
 import types
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -30,11 +29,11 @@ class Launches:
     def begin(self, experiment: str | None) -> None:
         """Start counting anew. `spoil` ruins what each launch writes, and `delay` holds it back.
 
-        `record` keeps a glimpse of what each launch is given and what it writes.
+        `record` keeps a glimpse of what the first launches are given and what they write.
         """
         self._experiment, self._previous = experiment, self.count
         self.count = self.spoiled = 0
-        self.records: deque[dict[str, Any]] = deque(maxlen=_RECORDED)
+        self.records: list[dict[str, Any]] = []
         self.raised: str | None = None
         self.escaped = False  # a result left by a way that cannot be followed
 
@@ -55,7 +54,8 @@ class Launches:
             try:
                 if self._experiment == "delay" and self.count >= self._previous - _DELAYED:
                     self._hold_back()
-                if self._experiment in ("spoil", "record"):
+                recorded = self._experiment == "record" and self.count < _RECORDED
+                if recorded or self._experiment == "spoil":
                     result = self._observed(function, args, kwargs)
                 else:
                     result = function(*args, **kwargs)

@@ -173,7 +173,7 @@ class KernelServer:
             thread.join(1)
         synchronize(self._device)
         reply["seconds"] = perf_counter() - started
-        reply["launch_records"] = list(self._launches.records)
+        reply["launch_records"] = self._launches.records
         if experiment == "peak" and self._device.type == "cuda":
             reply["peak_bytes"] = (
                 torch.cuda.max_memory_allocated()
