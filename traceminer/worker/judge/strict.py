@@ -29,6 +29,8 @@ def strict(session: Session, thorough: bool = True) -> Result:
                 if result.verdict != "correct":
                     fault.result.reason += f" {result.reason}"
                     fault.result.harness_gap = result.harness_gap
+                elif fault.result.category == "data_race":
+                    fault.result.reason += ". The race changed no output in these runs."
                 result = fault.result
     if result.verdict == "correct":
         result.harness_gap = session.rejection
