@@ -19,7 +19,8 @@ from pathlib import Path
 _TURNSTILE, _WORKING, _ADMISSION, _NEXT_TO_TIME, _FIRST_SLOT = 0, 1, 2, 3, 8
 _SLOTS = 64  # each stands for an equal part of the memory
 _SPARE_SLOTS = 16  # for checks that need next to none, and so need not queue behind large ones
-_HOLD_SECONDS, _BREAK_SECONDS = 0.5, 1.0  # a timing that has to wait lets the others on in between
+# A timing that has to wait lets the others go on for a while, and then holds them twice as long.
+_FIRST_HOLD_SECONDS, _BREAK_SECONDS = 0.5, 1.0
 
 
 def open_lock_file(uuid: str) -> int:
@@ -81,8 +82,10 @@ class Gate:
         self.pause()
         with self._timed():
             self._lock(_NEXT_TO_TIME, fcntl.LOCK_EX)
-            while (stopped := self._stop_others(is_quiet)) is None:
+            hold = _FIRST_HOLD_SECONDS
+            while (stopped := self._stop_others(is_quiet, hold)) is None:
                 time.sleep(_BREAK_SECONDS)
+                hold *= 2
             self._lock(_NEXT_TO_TIME, fcntl.LOCK_UN)
         try:
             yield stopped
@@ -90,13 +93,13 @@ class Gate:
             self._lock(_WORKING, fcntl.LOCK_SH)
             self._lock(_TURNSTILE, fcntl.LOCK_UN)
 
-    def _stop_others(self, is_quiet: Callable[[], bool]) -> bool | None:
+    def _stop_others(self, is_quiet: Callable[[], bool], seconds: float) -> bool | None:
         """Close the turnstile, and say whether all have stopped once the GPU is ours.
 
-        None, with the turnstile open again, if a long step keeps the GPU busy.
+        None, with the turnstile open again, if a long step keeps the GPU busy for `seconds`.
         """
         self._lock(_TURNSTILE, fcntl.LOCK_EX)
-        deadline = time.monotonic() + _HOLD_SECONDS
+        deadline = time.monotonic() + seconds
         while not (stopped := self._try(_WORKING)) and not is_quiet():
             if time.monotonic() > deadline:
                 self._lock(_TURNSTILE, fcntl.LOCK_UN)

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from traceminer.core.exceptions import TraceminerError
 from traceminer.core.taxonomy import CATEGORIES, severity_of
@@ -24,6 +24,10 @@ from traceminer.worker.run import ContextLost, Crowded, GpuRefused, Run
 from traceminer.worker.second_opinions import with_second_opinions
 
 __all__ = ["Runner"]
+
+# Slow work that a batch keeps out of its other checks' way.
+Detour = Literal["stock build", "run alone"]
+Aside = Callable[[Detour], contextlib.AbstractContextManager[object]]
 
 _TOOLS = {"nvcc": "nvcc", "g++": "c++", "sanitizer": "compute-sanitizer"}
 
@@ -108,21 +112,25 @@ class Runner:
         device: str,
         *,
         shared: bool = False,
-        aside: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
+        aside: Aside = contextlib.nullcontext,
     ) -> Result:
         """A verdict, whatever the kernel does and whatever this machine lacks.
 
         A job with no code only probes its problem for weaknesses. A `shared` check lets others
-        use the GPU too. `aside` surrounds the wait for a stock build that confirms a verdict.
+        use the GPU too. `aside` surrounds a stock build that confirms a verdict, and a second
+        try with the GPU to itself.
         """
         started = time.monotonic()
         gpu = self.gpu(device)
 
         def once(one: Job, run: int) -> Result:
             if one.settings.stock_build and not job.settings.stock_build:
-                with aside():
+                with aside("stock build"):
                     self.prepare(one, device)
-            return self._once(one, device, gpu, {"run": run, "shared": shared and gpu is not None})
+            with contextlib.suppress(Crowded):
+                return self._once(one, device, gpu, {"run": run, "shared": shared and bool(gpu)})
+            with aside("run alone"):
+                return self._once(one, device, gpu, {"run": run, "shared": False})
 
         result = with_second_opinions(job, once)
         if self._torch:
@@ -140,7 +148,7 @@ class Runner:
     def _once(
         self, job: Job, device: str, gpu: machine.Gpu | None, orders: dict[str, Any]
     ) -> Result:
-        """One run's result, retried after a crowded GPU, a lost context or a refused sandbox."""
+        """One run's result, retried after a lost context or a refused sandbox. Raises `Crowded`."""
         skipped: list[str] = []
         known = self._known[job.reference, job.settings, device] if job.code else {}
         while True:
@@ -151,8 +159,6 @@ class Runner:
                 )
                 known.update(result.details.pop("known", {}))
                 return result
-            except Crowded:
-                orders = orders | {"shared": False}
             except Decided as decided:
                 return decided.result
             except OSError as error:

@@ -31,7 +31,7 @@ from traceminer.worker.shared.trees import fingerprint
 
 _SPARE_SEEDS = 16
 _SHARE_FOR_TENSORS = 0.75  # the rest is for CUDA contexts
-_SECONDS_WHILE_SHARED = 30.0  # a call that takes longer holds up timings, and is tried again alone
+_SECONDS_WHILE_SHARED = 10.0  # a call that takes longer holds up timings, and is tried again alone
 
 
 def main(descriptor: int, server: int, lock_file: int | None = None) -> None:
