@@ -33,6 +33,8 @@ def test_figures_leave_out_what_is_not_finite(odd):
     assert compare.largest_error(outputs(1.0, odd, odd, 0), outputs(1.5, odd, 0, odd)) == 0.5
     assert compare.scale_of(torch.tensor([0.5, odd, -0.5])) == 0.5
     assert compare.non_finite_share(outputs(1.0, odd)) == 0.5
+    assert compare.mean_error(outputs(1.0, odd), outputs(2.0, odd), {"": 2}) == 0.25
+    assert compare.mean_error(outputs(1.0, odd), outputs(1.0, 0), {"": 2}) == 500
 
 
 def test_figures_hold_where_float32_overflows_or_underflows():

@@ -7,7 +7,7 @@ functions first try plain arithmetic, and take that care only if its result call
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import torch
@@ -119,12 +119,16 @@ def largest_error(expected: Outputs, got: Outputs) -> float:
 
 def mean_error(expected: Outputs, got: Outputs, scales: dict[str, float]) -> float:
     """Each output's mean absolute error in units of its scale, summed over the outputs."""
-    return _total(
-        (difference(*pair).double() / (scales[path] or 1.0)).clamp(max=_NON_FINITE_COST).sum()
-        / tensor.numel()
-        for path, tensor in expected.items()
-        for pair in chunks(tensor, got[path])
-    )
+
+    def mean(gap: Callable[[Tensor, Tensor], Tensor]) -> float:
+        return _total(
+            (gap(*pair) / (scales[path] or 1.0)).clamp_(max=_NON_FINITE_COST).sum() / tensor.numel()
+            for path, tensor in expected.items()
+            for pair in chunks(tensor, got[path])
+        )
+
+    plain = mean(lambda want, have: (want - have).abs())
+    return mean(lambda *pair: difference(*pair).double()) if math.isnan(plain) else plain
 
 
 def non_finite_share(outputs: Outputs) -> float:

@@ -18,7 +18,8 @@ from traceminer.worker.judge.variants import Variant, variants_of
 from traceminer.worker.judge.variants.base import Intercept
 
 _SECONDS = 20.0
-_BETTER = 0.25  # of the reference's own distance, for a variant that is within the tolerance
+_PROMISING = 0.8  # of the reference's own distance
+_BETTER = 0.25  # for a variant that is within the tolerance
 _FAR_BETTER = 0.01  # for one that is not, as with a kernel that also uses TF32
 _CERTAIN = 0.002
 
@@ -67,7 +68,7 @@ def explain(session: Session, trial: Trial) -> Explanation | None:
             if time.monotonic() > deadline:
                 session.note("Time ran out before every variant of the reference had been tried.")
                 break
-            found = _score_variants(session, trial, choice, scales)
+            found = _score_variants(session, trial, choice, scales, _PROMISING * base)
             # Of two that do about as well, the earlier is the more usual mistake.
             if found and (best is None or found.distance < 0.7 * best.distance):
                 best = found
@@ -85,7 +86,7 @@ def explain(session: Session, trial: Trial) -> Explanation | None:
         return found.distance < bound
 
     best = best_of([(variant,) for variant in variants], _CERTAIN * base)
-    if best is None or best.distance > 0.8 * base:
+    if best is None:
         return None
     if not best.close:
         first = best.variants[0]
@@ -97,16 +98,22 @@ def explain(session: Session, trial: Trial) -> Explanation | None:
 
 
 def _score_variants(
-    session: Session, trial: Trial, choice: tuple[Variant, ...], scales: dict[str, float]
+    session: Session,
+    trial: Trial,
+    choice: tuple[Variant, ...],
+    scales: dict[str, float],
+    most: float,
 ) -> Explanation | None:
     """Run the reference with the mistakes in `choice`, and measure how near the kernel is to it.
 
-    Returns None if that run fails or its outputs have other shapes than the kernel's.
+    Returns None if that run fails, has other shapes than the kernel's, or is further than `most`.
     """
     with session.reference.tolerant():
         outputs = _run(session, trial, choice)
         if compare.same_shapes(outputs, trial.got):
             distance = compare.mean_error(outputs, trial.got, scales)
+            if distance > most:
+                return None
             absolute = {path: trial.tolerance * scale for path, scale in scales.items()}
             close = not compare.misses(outputs, trial.got, Allowance(trial.tolerance, absolute))
             return Explanation(choice, distance, compare.largest_error(outputs, trial.got), close)
