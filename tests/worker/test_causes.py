@@ -188,3 +188,9 @@ def test_a_long_chain_of_launches_is_followed_from_its_start(check):
     chain = "x = ext.twice(x, 0).cos()\nfor _ in range(40):\n    x = ext.twice(x, 0) / 2\nreturn x"
     result = check(kernel(chain, top=EXTENSION), problem("(x * 2).sin()"))
     assert "`twice` gives that; the fault is in what follows it" in result.reason
+
+
+@pytest.mark.parametrize(("forward", "said"), [("x.cumsum(0) * 2", True), ("x * x", False)])
+def test_a_sum_that_is_carried_through_the_batch_is_pointed_out(check, forward, said):
+    result = check(kernel(forward), DOUBLE)
+    assert ("Only index 0 of dim 0 is right" in result.reason) == said

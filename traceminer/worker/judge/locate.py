@@ -10,6 +10,7 @@ from traceminer.worker.judge.session import Trial
 from traceminer.worker.shared.trees import CHUNK
 
 _NEARLY_ALL = 0.9
+_TELLING = 64  # elements that are not all right by chance
 
 
 def describe(trial: Trial) -> tuple[str, str]:
@@ -29,6 +30,10 @@ def describe(trial: Trial) -> tuple[str, str]:
     text += f"for {expected[tuple(index)].item():.6g}."
     if not got.any():
         text += " Every element is zero."
+    elif (
+        mask.dim() > 1 and mask[0].numel() >= _TELLING and _along(mask, 0) == [*range(1, len(mask))]
+    ):
+        text += " Only index 0 of dim 0 is right, as when a sum is not reset or a stride is wrong."
     return cause, text
 
 
