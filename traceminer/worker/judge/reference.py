@@ -60,7 +60,7 @@ class Reference:
         self.cast_all = self._replaying and self.harness.casts_inputs  # integer inputs too
         self.size = -1
         self.before_run: Callable[[], None] = lambda: None  # may wait for its turn on the GPU
-        self.ran_short = False  # an experiment was left out for lack of memory
+        self.ran_short = False  # an experiment was left out for lack of memory or time
 
     def select(self, size: int) -> None:
         """Construct the model for the size of this number, and forget what earlier calls showed."""

@@ -24,6 +24,7 @@ from traceminer.worker.machine import Gpu
 from traceminer.worker.shared import trees
 
 LARGE = 1 << 30  # bytes of inputs and outputs beyond which fewer trials are run
+_MOST_NEIGHBOURS = 16
 
 
 @dataclass
@@ -137,10 +138,11 @@ class Session:
         self.gate.step()
         # A Triton kernel compiles within its first call, and needs no GPU meanwhile.
         self.kernel.on_build = lambda building: self.gate.pause() if building else self.gate.step()
+        seconds = self.patience
+        if seconds and self.spent:  # it does finish, and may have to take turns with many others
+            seconds = min(seconds + _MOST_NEIGHBOURS * self.quickest, self.job.settings.timeout)
         try:
-            call = self.kernel.call(
-                buffers=self.reference.buffers, seconds=self.patience, **options
-            )
+            call = self.kernel.call(buffers=self.reference.buffers, seconds=seconds, **options)
         finally:
             self.kernel.on_build = lambda building: None
         self.spent += call.seconds
@@ -196,7 +198,7 @@ class Session:
         except Decided as decided:
             if decided.result.verdict in ("incorrect", "invalid"):
                 raise
-            self.reference.ran_short |= decided.result.category == "out_of_memory"
+            self.reference.ran_short |= decided.result.category in ("out_of_memory", "timeout")
             self.note(f"Not checked, as the experiment failed: {what}. {decided.result.reason}")
             self.restart()
 

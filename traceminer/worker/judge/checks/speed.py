@@ -15,6 +15,7 @@ from traceminer.worker.shared.timing import is_quiet, milliseconds
 
 _JITTER_MS = 0.03
 _TRIES = 3
+_SLOW_SECONDS = 0.05  # a call this long is timed only twice, too seldom to show a disturbance
 
 
 def timing(session: Session) -> None:
@@ -29,7 +30,7 @@ def timing(session: Session) -> None:
         call = session.kernel.time()
         return call.times
 
-    times = _undisturbed(session, time_kernel)
+    times = _undisturbed(session, time_kernel, slow=session.quickest > _SLOW_SECONDS)
     key = f"milliseconds at {reference.size}"
     if key not in session.known:
         session.known[key] = _reference_time(session, inputs)
@@ -66,12 +67,17 @@ def _reference_time(session: Session, inputs: list[Any]) -> float:
         return statistics.median(_undisturbed(session, measure))
 
 
-def _undisturbed(session: Session, measure: Callable[[], list[float]]) -> list[float]:
-    """Measure when the GPU is quiet, and again if another check may have got in between."""
+def _undisturbed(
+    session: Session, measure: Callable[[], list[float]], slow: bool = False
+) -> list[float]:
+    """Measure when the GPU is quiet, and again if another check may have got in between.
+
+    For a `slow` call a quiet GPU is not enough: every other check must have stopped.
+    """
     quiet = functools.partial(is_quiet, session.device)
     tries = []
     for _ in range(_TRIES):
-        with session.gate.alone(quiet) as all_stopped:
+        with session.gate.alone(lambda: not slow and quiet()) as all_stopped:
             tries.append(times := measure())
             steady = statistics.median(times) <= 1.1 * min(times) + _JITTER_MS
             if all_stopped or (steady and (quiet() or quiet())):
