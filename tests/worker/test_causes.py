@@ -194,3 +194,18 @@ def test_a_long_chain_of_launches_is_followed_from_its_start(check):
 def test_a_sum_that_is_carried_through_the_batch_is_pointed_out(check, forward, said):
     result = check(kernel(forward), DOUBLE)
     assert ("Only index 0 of dim 0 is right" in result.reason) == said
+
+
+def test_a_flat_output_is_not_put_down_to_a_dropped_factor(check):
+    init = "self.scale = nn.Parameter(torch.ones(1))"
+    result = check(
+        kernel("torch.full_like(x, 1 / 12)", init), problem("(self.scale * x).softmax(-1)", init)
+    )
+    assert outcome(result) == ("incorrect", "wrong_values")
+
+
+def test_a_dropped_bias_is_named_in_full_after_another_mistake(check):
+    init = "self.fc = nn.Linear(12, 20)\nself.bn = nn.BatchNorm1d(10)"
+    code = kernel("self.bn.eval()(F.linear(x, self.fc.weight))", init)
+    result = check(code, problem("self.bn(self.fc(x))", init))
+    assert "running statistics and the reference without fc.bias" in result.reason

@@ -10,7 +10,7 @@ from traceminer.core.problems import kernelbench
 from traceminer.core.source.entry import defined_entry, required_entry
 
 # Raise this whenever a change could alter a verdict: stored verdicts are reused only under it.
-CHECKS_VERSION = "2"
+CHECKS_VERSION = "3"
 
 Protocol = Literal["strict", "replay"]
 Verdict = Literal[

@@ -11,17 +11,21 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from traceminer.worker.judge import compare
 from traceminer.worker.judge.compare import Allowance, Outputs
 from traceminer.worker.judge.session import Session, Trial
 from traceminer.worker.judge.variants import Variant, variants_of
 from traceminer.worker.judge.variants.base import Intercept
+from traceminer.worker.judge.weights import is_constant
 
 _SECONDS = 20.0
 _PROMISING = 0.8  # of the reference's own distance
 _BETTER = 0.25  # for a variant that is within the tolerance
 _FAR_BETTER = 0.01  # for one that is not, as with a kernel that also uses TF32
 _CERTAIN = 0.002
+_WITHOUT = "the reference without "
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +38,8 @@ class Explanation:
     @property
     def sentence(self) -> str:
         what = " and ".join(variant.kernel_does for variant in self.variants)
-        what = what.replace(" and the reference without ", " and ")
+        if what.startswith(_WITHOUT):
+            what = what.replace(f" and {_WITHOUT}", " and ")
         instead = " and ".join(filter(None, (variant.problem_does for variant in self.variants)))
         how = f"to {self.largest_error:.0e}" if self.largest_error else "exactly"
         return f"It matches {what} {how}" + (f"; the problem {instead}." if instead else ".")
@@ -106,18 +111,23 @@ def _score_variants(
 ) -> Explanation | None:
     """Run the reference with the mistakes in `choice`, and measure how near the kernel is to it.
 
-    Returns None if that run fails, has other shapes than the kernel's, or is further than `most`.
+    Returns None if that run fails, has other shapes than the kernel's, is further than `most`,
+    or gives one value throughout, as all sorts of faults would.
     """
     with session.reference.tolerant():
         outputs = _run(session, trial, choice)
         if compare.same_shapes(outputs, trial.got):
             distance = compare.mean_error(outputs, trial.got, scales)
-            if distance > most:
+            if distance > most or all(map(_is_flat, outputs.values())):
                 return None
             absolute = {path: trial.tolerance * scale for path, scale in scales.items()}
             close = not compare.misses(outputs, trial.got, Allowance(trial.tolerance, absolute))
             return Explanation(choice, distance, compare.largest_error(outputs, trial.got), close)
     return None
+
+
+def _is_flat(output: Tensor) -> bool:
+    return output.numel() > 1 and is_constant(output)
 
 
 def _run(session: Session, trial: Trial, choice: Sequence[Variant]) -> Outputs:
