@@ -83,7 +83,7 @@ def _settled(out: Path) -> set[str]:
 
 def _run(executor: LocalExecutor, todo: Sequence[Target], file: Path) -> None:
     print(
-        "Starting. A new host first prepares torch's headers, for about two minutes.",
+        "Starting. A new host first prepares torch's headers, for a minute or two.",
         file=sys.stderr,
     )
     arrivals: deque[float] = deque(maxlen=_RECENT)
