@@ -13,7 +13,7 @@ from tests.diagnose.transcripts import (
     mismatch,
     transcript,
 )
-from traceminer.core.model import KernelFile
+from traceminer.core.model import KernelFile, Message
 
 UNUSED = kernel().replace("scale[(1,)](x, x.numel())", "x = x * 2")
 
@@ -138,3 +138,27 @@ def test_a_helper_file_need_not_define_the_model(paths, suspected):
     built = transcript(files=[KernelFile(sources[path], path=path) for path in paths])
     found = diagnosis(built, reference="class Model: pass").findings
     assert [finding.category for finding in found] == ["missing_model_class"] * suspected
+
+
+NOT_EXPORTED = "BuildError: Exported symbol 'attend' not found in built extension"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "code", "blame"),
+    [
+        ("Bind it as `attend`.", kernel(), "agent"),
+        ("Write the kernel.", "void attend(torch::Tensor q) {}", "agent"),
+        ("Bind it as `attend_sparse`.", "void attend_sparse(torch::Tensor q) {}", "unknown"),
+    ],
+)
+def test_a_missing_entry_is_the_agents_fault_only_if_it_had_the_name(prompt, code, blame):
+    built = transcript(Message("user", prompt), call("test", NOT_EXPORTED, code=code))
+    (failure,) = failures(built)
+    assert (failure.cause, failure.blame) == ("entry_not_exported", blame)
+
+
+def test_feedback_gives_the_entrys_name_only_to_later_turns():
+    feedback = Message("user", NOT_EXPORTED, after_calls=1)
+    together = [call("test", NOT_EXPORTED, version) for version in (0, 1)]
+    built = transcript(feedback, together, call("test", NOT_EXPORTED, 2))
+    assert [failure.blame for failure in failures(built)] == ["unknown", "unknown", "agent"]

@@ -17,6 +17,7 @@ from traceminer.diagnose.solutions import INLINE_PATH
 
 _STICKY = ("illegal_address", "misaligned_address", "device_assert", "device_fault")
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
+_NOT_EXPORTED = re.compile(r"Exported symbol \W?(\w+)")
 _MAKES_INTEGERS = re.compile(r"\brand(?:int|perm)\(|dtype=torch\.(?:long|int(?:32|64)?)\b")
 _TAKES_INDICES = re.compile(
     r"(?i)embedding|gather|scatter|index_|cross_?entropy|nll|one_hot|\w\[[a-z]"
@@ -57,6 +58,8 @@ def classify_calls(
             _recast(failure, "reference_error", "reference_raised", "harness")
         elif code and _defined_in_cpp(failure, code):
             _recast(failure, failure.category, "unqualified_function", "agent")
+        elif _knew_missing_entry(failure, transcript, attempt, reference):
+            failure.blame = "agent"
         elif reference and _casts_indices(failure, text, reference, code):
             _recast(failure, "reference_error", "inputs_cast", "harness")
         elif failure.cause == "source_unavailable" and _ran_inline(call):
@@ -88,6 +91,25 @@ def _defined_in_cpp(failure: Finding, code: str) -> bool:
         return False
     declared, bound = rf"\b(?:Tensor|void)>? {match[1]} ?\(", rf'\.def\(\s*\\?"{match[1]}\\?"'
     return bool(re.search(f"{declared}|{bound}", code))
+
+
+def _knew_missing_entry(
+    failure: Finding, transcript: Transcript, attempt: KernelAttempt, reference: str | None
+) -> bool:
+    """Whether the agent had seen or used the name that its extension does not export.
+
+    Otherwise the harness may be looking for another name than the one its task asked for.
+    """
+    match = failure.cause == "entry_not_exported" and _NOT_EXPORTED.search(failure.evidence)
+    if not match:
+        return False
+    turn = attempt.call.turn_index or 0
+    known = [reference, attempt.call.code, attempt.call.arguments]
+    known += [
+        m.text for m in transcript.messages if (m.turn_index or 0, m.after_calls) <= (turn, 0)
+    ]
+    known += [call.result for call in transcript.calls[: attempt.index] if call.turn_index != turn]
+    return any(re.search(rf"\b{match[1]}\b", text) for text in known if text)
 
 
 def _casts_indices(failure: Finding, output: str, reference: str, code: str | None) -> bool:

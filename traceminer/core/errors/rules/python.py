@@ -37,7 +37,7 @@ RULES = (
     Rule(
         "load_error", "library_not_loaded", r"/(\w+)/\w*\.{3,4}(?:so\S*)?$|^/\S+\.\.\.$", "unknown"
     ),
-    Rule("link_error", "entry_not_exported", r"Exported symbol \S+ not found"),
+    Rule("link_error", "entry_not_exported", r"Exported symbol \S+ not found", "unknown"),
     Rule("link_error", "no_module_definition", r"does not define module export function"),
     Rule(
         "load_error",
