@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.commands import ROOT, environment, rows, start, traceminer, wait_until
-from tests.logs import REFERENCE, cpp_kernel, trajectory
+from tests.logs import REFERENCE, cpp_kernel, kernel, trajectory
 from tests.verdicts import outcomes
 from traceminer import VerifyOptions
 from traceminer.core.model import content_id
@@ -178,6 +178,15 @@ def test_a_sample_is_drawn_from_the_logged_passes_and_gives_a_rate(verified_copy
     assert drawn[0] == drawn[1] and set(drawn) == {RIGHT, content_id(cpp_kernel(3))}
     said = traceminer("verify", "--sample", 9, *ON_CPU, "--db", db.path).stdout
     assert "1 of 2" in said
+
+
+def test_a_speed_up_beside_the_logged_one_names_its_device(db, logs):
+    pytest.importorskip("torch")
+    row = {"kernel": kernel(), "reference": REFERENCE, "correct": True, "speedup": 5.5}
+    (logs / "results.jsonl").write_text(json.dumps(row))
+    db.ingest(logs)
+    said = traceminer("verify", "--all", *ON_CPU, "--db", db.path).stdout
+    assert "x on cpu, logged 5.50x" in said
 
 
 def test_a_bundle_carries_a_problem_of_several_files(db, tmp_path):

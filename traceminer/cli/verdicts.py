@@ -85,7 +85,8 @@ def print_audit(db: Path, arrived: Sequence[Verification]) -> None:
             say(f"\n{audit['agreement']}: {where}")
             say(f"  Logged {audit['logged']}; re-run {audit['verdict']}. {audit['explanation']}")
         elif audit["speedup"] and audit["logged_speedup"]:
-            say(f"Speed-up {audit['speedup']:.2f}x, logged {audit['logged_speedup']:.2f}x: {where}")
+            measured = f"{audit['speedup']:.2f}x on {audit['device'] or 'an unnamed device'}"
+            say(f"Speed-up {measured}, logged {audit['logged_speedup']:.2f}x: {where}")
 
 
 def false_pass_rate(db: Path, arrived: Sequence[Verification]) -> str:
